@@ -1,0 +1,11 @@
+/** A contestant. A process loads only one, so the JIT inlines every call. Times are nanoseconds. */
+interface Timers {
+    /** Sets a timer that captures {@code word} and passes it to {@link Workloads#run}. */
+    Object schedule(long delay, long word);
+
+    void cancel(Object timer);
+
+    void repeat(long first, long period, long word);
+
+    void stop() throws InterruptedException;
+}

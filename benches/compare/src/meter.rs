@@ -1,0 +1,121 @@
+//! What the workloads read: the process's CPU time, memory and wake-ups, and a count of runs.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{LazyLock, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use crossbeam_utils::CachePadded;
+use procfs::process::Process;
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::results::{Fault, Metric, Outcome};
+
+/// How long a measurement goes on after its last call, so that deferred work is paid for.
+const TAIL: Duration = Duration::from_millis(150);
+
+/// How long timers may take to run before they count as lost.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A stopwatch for the CPU time of the whole process, user and system.
+pub struct Cpu(Duration);
+
+impl Cpu {
+    pub fn start() -> Self {
+        Self(Self::used())
+    }
+
+    /// The cost of each operation so far.
+    pub fn per(self, operations: usize) -> Outcome {
+        let nanos = (Self::used() - self.0).as_nanos();
+        Outcome::of(Metric::Cpu, nanos as f64 / operations as f64)
+    }
+
+    /// The cost of each operation, once deferred work has had its time.
+    pub fn after_tail_per(self, operations: usize) -> Outcome {
+        thread::sleep(TAIL);
+        self.per(operations)
+    }
+
+    /// The cost of each run, once that many have been counted.
+    pub fn after_runs(self, expected: usize) -> Outcome {
+        wait_for_runs(expected);
+        self.after_tail_per(expected)
+            .require(runs() == expected, Fault::Miscounts)
+            .require(!RAN_EARLY.load(Relaxed), Fault::Early)
+    }
+
+    fn used() -> Duration {
+        Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).expect("CPU time is positive")
+    }
+}
+
+/// Lets a pool finish the work that setting up has left it.
+pub fn settle() {
+    thread::sleep(2 * TAIL);
+}
+
+pub fn resident_bytes() -> Result<u64> {
+    Ok(Process::myself()?.statm()?.resident * procfs::page_size())
+}
+
+/// How often the threads other than the main one have gone to sleep.
+pub fn wakeups() -> Result<u64> {
+    let mut total = 0;
+    for thread in Process::myself()?.tasks()? {
+        let thread = thread?;
+        if thread.tid != thread.pid {
+            total += thread.status()?.voluntary_ctxt_switches.unwrap_or(0);
+        }
+    }
+    Ok(total)
+}
+
+/// Nanoseconds since the first call: a time that fits in a closure's one word.
+pub fn now() -> u64 {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed().as_nanos() as u64
+}
+
+// One counter a thread, since a shared one would cost about as much as what is being measured.
+static COUNTERS: Mutex<Vec<&CachePadded<AtomicU64>>> = Mutex::new(Vec::new());
+static RAN_EARLY: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static COUNTER: &'static AtomicU64 = {
+        let counter = &*Box::leak(Box::default());
+        COUNTERS.lock().unwrap().push(counter);
+        counter
+    };
+}
+
+#[inline]
+pub fn count_run() {
+    COUNTER.with(|counter| counter.store(counter.load(Relaxed) + 1, Relaxed));
+}
+
+/// Notes a fault if `due`, by [`now`], is still ahead.
+pub fn check_due(due: u64) {
+    if now() < due {
+        RAN_EARLY.store(true, Relaxed);
+    }
+}
+
+pub fn runs() -> usize {
+    let counters = COUNTERS.lock().unwrap();
+    counters.iter().map(|c| c.load(Relaxed) as usize).sum()
+}
+
+/// Returns false if the runs did not come.
+pub fn wait_for_runs(expected: usize) -> bool {
+    let start = Instant::now();
+    while runs() < expected {
+        if start.elapsed() > PATIENCE {
+            return false;
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+    true
+}

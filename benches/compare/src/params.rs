@@ -1,0 +1,188 @@
+//! What one measurement is: a workload, a contestant and their settings.
+
+use std::num::NonZeroUsize;
+
+use clap::{Parser, ValueEnum};
+
+use crate::contestants::Contestant;
+
+/// The defaults are those of the main table, and depend on the workload.
+#[derive(Clone, Debug, Parser)]
+pub struct Params {
+    pub workload: Workload,
+    pub contestant: Contestant,
+
+    /// Operations in all; series for `periodic`
+    #[arg(long, default_value = "3000000", default_value_ifs = [
+        ("workload", "fire", "1000000"),
+        ("workload", "periodic", "100000"),
+        ("workload", "hold", "2000000"),
+        ("workload", "sparse", "1500"),
+        ("workload", "dense", "75000"),
+    ], value_parser = positive)]
+    pub count: usize,
+
+    /// Timers that each calling thread keeps pending; tasks for `sleep` and `timeout`
+    #[arg(
+        long,
+        default_value = "100000",
+        default_value_if("workload", "reset", "50000")
+    )]
+    #[arg(value_parser = positive)]
+    pub live: usize,
+
+    /// Schedule the live timers of `churn` before the measurement begins
+    #[arg(long)]
+    pub prefill: bool,
+
+    /// Calling threads
+    #[arg(long, default_value = "1", value_parser = positive)]
+    pub threads: usize,
+
+    /// Threads of the pool
+    #[arg(long, default_value = "2", value_parser = positive)]
+    pub workers: usize,
+
+    /// The shortest delay
+    #[arg(long, default_value = "30000", default_value_ifs = [
+        ("workload", "fire", "0"),
+        ("workload", "reset", "60000"),
+        ("workload", "periodic", "0"),
+        ("workload", "hold", "600000"),
+        ("workload", "sparse", "1"),
+        ("workload", "dense", "1"),
+    ])]
+    pub from_ms: u64,
+
+    /// The longest delay; the period for `periodic`; the timeout for `purgatory`
+    #[arg(long, default_value = "31000", default_value_ifs = [
+        ("workload", "fire", "200"),
+        ("workload", "reset", "60000"),
+        ("workload", "periodic", "100"),
+        ("workload", "hold", "3600000"),
+        ("workload", "sparse", "50"),
+        ("workload", "dense", "50"),
+        ("workload", "purgatory", "200"),
+    ])]
+    pub to_ms: u64,
+
+    /// How delays lie between the shortest and the longest
+    #[arg(
+        long,
+        default_value = "uniform",
+        default_value_if("workload", "reset", "equal")
+    )]
+    pub spread: Spread,
+
+    /// Which timer `churn` cancels, and where
+    #[arg(long, default_value = "oldest")]
+    pub cancel: Cancel,
+
+    /// What the closures of `churn` and `fire` capture: 0, 8, 24, 64 or 512
+    #[arg(long, default_value = "8")]
+    pub closure_bytes: usize,
+
+    /// The median time that a request of `purgatory` takes
+    #[arg(long, default_value = "200")]
+    pub median_ms: f64,
+
+    /// The 75th percentile of that time
+    #[arg(long, default_value = "400")]
+    pub p75_ms: f64,
+
+    /// The tick of `ours`, if not its default
+    #[arg(long)]
+    pub tick_us: Option<u64>,
+
+    /// An option of `ours` to switch on
+    #[arg(long)]
+    pub with: Option<Extra>,
+}
+
+fn positive(text: &str) -> Result<usize, std::num::ParseIntError> {
+    text.parse().map(NonZeroUsize::get)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Workload {
+    /// Schedule timers and cancel them before they are due
+    Churn,
+    /// Schedule timers and let all of them run
+    Fire,
+    /// Move random timers
+    Reset,
+    /// Run fixed-rate series
+    Periodic,
+    /// Keep timers pending, and weigh them
+    Hold,
+    /// Schedule one timer each millisecond, and see how late they start
+    Sparse,
+    /// Schedule 50 timers each millisecond, and see how late they start
+    Dense,
+    /// Count wake-ups while one timer is an hour away
+    Idle,
+    /// Time out requests that another thread may complete first
+    Purgatory,
+    /// Block for each timer's result
+    Join,
+    /// Await each timer's result
+    Await,
+    /// Sleep again and again in async tasks
+    Sleep,
+    /// Put a timeout around a future that yields once
+    Timeout,
+    /// Submit jobs in no order, from outside the pool
+    Spawn,
+    /// Submit jobs in no order, from other jobs
+    SpawnNested,
+    /// Submit jobs in order, from outside the pool
+    Execute,
+    /// Submit jobs in order, from other jobs
+    ExecuteNested,
+    /// Build a pool, run one job and drop the pool
+    Build,
+    /// Discard all pending timers
+    ShutdownNow,
+    /// Read the pool's statistics
+    Stats,
+    /// `churn` on a bare queue, in simulated time
+    WheelChurn,
+    /// `fire` on a bare queue, in simulated time
+    WheelFire,
+    /// `reset` on a bare queue, in simulated time
+    WheelReset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Spread {
+    Uniform,
+    LogUniform,
+    /// Always the longest
+    Equal,
+    /// From the longest down to the shortest, in equal steps
+    Shorter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Cancel {
+    Oldest,
+    Random,
+    /// The oldest, on another thread than the one that scheduled it
+    Remote,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Extra {
+    Decorate,
+    OnPanic,
+    OnRejected,
+    OnTerminated,
+    ThreadFactory,
+    MaxTasks,
+}
+
+/// How `value` is spelt on the command line.
+pub fn spelling(value: &impl ValueEnum) -> String {
+    let value = value.to_possible_value().expect("no variant is skipped");
+    value.get_name().to_owned()
+}

@@ -1,0 +1,195 @@
+//! Raw measurements, and their medians.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::contestants::Contestant;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Metric {
+    #[serde(rename = "cpu_ns")]
+    Cpu,
+    #[serde(rename = "wall_ns")]
+    Wall,
+    #[serde(rename = "bytes")]
+    Bytes,
+    #[serde(rename = "median_late_us")]
+    MedianLateness,
+    #[serde(rename = "p99_late_us")]
+    P99Lateness,
+    #[serde(rename = "wakeups_per_s")]
+    Wakeups,
+    #[serde(rename = "thousands_per_s")]
+    Rate,
+}
+
+impl Metric {
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Cpu => "CPU ns",
+            Self::Wall => "wall ns",
+            Self::Bytes => "bytes",
+            Self::MedianLateness => "median µs late",
+            Self::P99Lateness => "p99 µs late",
+            Self::Wakeups => "wake-ups/s",
+            Self::Rate => "thousand/s",
+        }
+    }
+
+    /// How many times better `ours` is than `theirs`.
+    pub fn advantage(self, ours: f64, theirs: f64) -> f64 {
+        match self {
+            Self::Rate => ours / theirs,
+            _ => theirs / ours,
+        }
+    }
+}
+
+/// Why a measurement does not count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// Fewer than 98% of the periodic runs owed were made.
+    FallsBehind,
+    /// More or fewer timers ran than should have.
+    Miscounts,
+    Early,
+    Crashes,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::FallsBehind => "falls behind",
+            Self::Miscounts => "wrong number of runs",
+            Self::Early => "runs early",
+            Self::Crashes => "crashes",
+        })
+    }
+}
+
+/// The line that a child process prints.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    figures: BTreeMap<Metric, f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fault: Option<Fault>,
+}
+
+impl Outcome {
+    pub fn of(metric: Metric, figure: f64) -> Self {
+        Self::default().and(metric, figure)
+    }
+
+    pub fn crashed() -> Self {
+        Self::default().require(false, Fault::Crashes)
+    }
+
+    pub fn and(mut self, metric: Metric, figure: f64) -> Self {
+        self.figures.insert(metric, figure);
+        self
+    }
+
+    pub fn require(mut self, valid: bool, otherwise: Fault) -> Self {
+        if !valid {
+            self.fault = Some(otherwise);
+        }
+        self
+    }
+}
+
+/// One contestant's rounds of one case, summed up.
+#[derive(Clone, Copy)]
+pub struct Summary {
+    pub median: Option<f64>,
+    pub fault: Option<Fault>,
+}
+
+impl Summary {
+    /// The figure, if it counts.
+    pub fn valid(self) -> Option<f64> {
+        self.median.filter(|_| self.fault.is_none())
+    }
+}
+
+/// Every round's outcome, by case and contestant.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Results(BTreeMap<String, BTreeMap<Contestant, Vec<Outcome>>>);
+
+impl Results {
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = fs::read(path).with_context(|| format!("reading {}", path.display()))?;
+        Ok(serde_json::from_slice(&text)?)
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        Ok(fs::write(path, serde_json::to_string_pretty(self)? + "\n")?)
+    }
+
+    pub fn record(&mut self, case: &str, contestant: Contestant, outcome: Outcome) {
+        let case = self.0.entry(case.to_owned()).or_default();
+        case.entry(contestant).or_default().push(outcome);
+    }
+
+    pub fn summary(&self, case: &str, contestant: Contestant, metric: Metric) -> Option<Summary> {
+        let rounds = self.0.get(case)?.get(&contestant)?;
+        let figures = rounds.iter().filter_map(|round| round.figures.get(&metric));
+        let faults = || rounds.iter().filter_map(|round| round.fault);
+        // A pause of the machine can make anyone fall behind once. No other fault has an excuse.
+        let fault = faults()
+            .max()
+            .filter(|&worst| worst != Fault::FallsBehind || 2 * faults().count() >= rounds.len());
+        let median = median(figures.copied().collect());
+        Some(Summary { median, fault })
+    }
+}
+
+fn median(mut figures: Vec<f64>) -> Option<f64> {
+    figures.sort_by(f64::total_cmp);
+    let last = figures.len().checked_sub(1)?;
+    Some(figures[last / 2].midpoint(figures[last.div_ceil(2)]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn summarise(rounds: &[(f64, Option<Fault>)]) -> Summary {
+        let mut results = Results::default();
+        for &(figure, fault) in rounds {
+            let outcome = Outcome {
+                fault,
+                ..Outcome::of(Metric::Cpu, figure)
+            };
+            results.record("case", Contestant::Ours, outcome);
+        }
+        results
+            .summary("case", Contestant::Ours, Metric::Cpu)
+            .unwrap()
+    }
+
+    #[test]
+    fn the_figure_is_the_median_of_the_rounds() {
+        assert_eq!(
+            summarise(&[(9.0, None), (1.0, None), (2.0, None)]).valid(),
+            Some(2.0)
+        );
+        assert_eq!(summarise(&[(4.0, None), (2.0, None)]).valid(), Some(3.0));
+    }
+
+    #[test]
+    fn falling_behind_is_excused_in_a_minority_of_rounds_and_running_early_never() {
+        let [good, behind, early] =
+            [None, Some(Fault::FallsBehind), Some(Fault::Early)].map(|fault| (1.0, fault));
+        assert_eq!(summarise(&[good, behind, good]).fault, None);
+        assert_eq!(
+            summarise(&[behind, behind, good]).fault,
+            Some(Fault::FallsBehind)
+        );
+        assert_eq!(summarise(&[good, early, good]).fault, Some(Fault::Early));
+    }
+}

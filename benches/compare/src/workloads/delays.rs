@@ -1,0 +1,58 @@
+use std::time::Duration;
+
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use crate::params::{Params, Spread};
+
+pub const MILLI: u64 = 1_000_000;
+
+/// One calling thread's random choices, the same for every Rust contestant.
+pub struct Delays {
+    rng: SmallRng,
+    spread: Spread,
+    shortest: u64,
+    longest: u64,
+    /// How much shorter each delay is than the one before, under [`Spread::Shorter`].
+    step: u64,
+}
+
+impl Delays {
+    pub fn new(params: &Params, thread: usize) -> Self {
+        let longest = params.to_ms * MILLI;
+        let shortest = (params.from_ms * MILLI).min(longest);
+        Self {
+            rng: SmallRng::seed_from_u64(thread as u64),
+            spread: params.spread,
+            shortest,
+            longest,
+            step: (longest - shortest) / params.count.div_ceil(params.threads) as u64,
+        }
+    }
+
+    #[inline]
+    pub fn nanos(&mut self) -> u64 {
+        match self.spread {
+            Spread::Uniform => self.rng.random_range(self.shortest..=self.longest),
+            Spread::LogUniform => {
+                let shortest = self.shortest.max(1) as f64;
+                (shortest * (self.longest as f64 / shortest).powf(self.rng.random())) as u64
+            }
+            Spread::Equal => self.longest,
+            Spread::Shorter => {
+                self.longest = self.longest.saturating_sub(self.step).max(self.shortest);
+                self.longest
+            }
+        }
+    }
+
+    #[inline]
+    pub fn delay(&mut self) -> Duration {
+        Duration::from_nanos(self.nanos())
+    }
+
+    #[inline]
+    pub fn index_below(&mut self, len: usize) -> usize {
+        self.rng.random_range(0..len as u64) as usize
+    }
+}

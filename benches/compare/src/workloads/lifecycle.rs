@@ -1,0 +1,69 @@
+//! A pool as a whole: idling, reporting and shutting down.
+
+use std::hint::black_box;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use scheduled_pool::ScheduledPool;
+
+use super::delays::Delays;
+use super::timers::task;
+use crate::contestants::{Pool, Scheduler, Timers};
+use crate::meter::{self, Cpu};
+use crate::params::Params;
+use crate::results::{Fault, Metric, Outcome};
+
+pub fn idle<S: Scheduler>(params: &Params) -> Result<Outcome> {
+    S::leak(params).schedule(Duration::from_secs(3600), task::<1>(0));
+    meter::settle();
+
+    let before = meter::wakeups()?;
+    thread::sleep(Duration::from_secs(1));
+    let outcome = Outcome::of(Metric::Wakeups, (meter::wakeups()? - before) as f64);
+    Ok(outcome.require(meter::runs() == 0, Fault::Early))
+}
+
+/// Counts as a run when it is dropped.
+struct Discarded(#[expect(dead_code, reason = "makes the closure one word")] u64);
+
+impl Drop for Discarded {
+    fn drop(&mut self) {
+        meter::count_run();
+    }
+}
+
+pub fn shutdown_now<S: Scheduler>(params: &Params) -> Outcome {
+    let pool = S::start(params);
+    let mut delays = Delays::new(params, 0);
+    for _ in 0..params.live {
+        let captured = Discarded(0);
+        pool.schedule(delays.delay(), move || drop(captured));
+    }
+    meter::settle();
+
+    let cpu = Cpu::start();
+    pool.shutdown_now();
+    cpu.after_runs(params.live)
+}
+
+pub fn stats(params: &Params) -> Outcome {
+    let pool = ScheduledPool::leak(params);
+    let mut delays = Delays::new(params, 0);
+    for _ in 0..params.live {
+        Timers::schedule(pool, delays.delay(), task::<1>(0));
+    }
+    meter::settle();
+
+    // Bounded by time, since the point is to notice if a call walks the timers.
+    let (start, mut calls) = (Instant::now(), 0_u32);
+    while start.elapsed() < Duration::from_millis(100) {
+        black_box(pool.stats());
+        calls += 1;
+    }
+    Outcome::of(
+        Metric::Wall,
+        start.elapsed().as_nanos() as f64 / f64::from(calls),
+    )
+    .require(pool.stats().pending == params.live as u64, Fault::Miscounts)
+}

@@ -1,0 +1,109 @@
+//! The workloads, each written once and compiled anew for each Rust contestant.
+//!
+//! Those of the main table have twins in `peers/`, which must be kept in step.
+
+mod delays;
+mod futures;
+mod jobs;
+mod lateness;
+mod lifecycle;
+mod purgatory;
+mod timers;
+mod wheel;
+
+use std::thread;
+
+use anyhow::{Result, bail};
+use scheduled_pool::ScheduledPool;
+use scheduled_thread_pool::ScheduledThreadPool;
+use tokio::runtime::Runtime;
+
+use crate::contestants::Contestant::{Heap, Nexus, Ours, Plain, Rayon, Stp, Tokio, TokioSleep};
+use crate::contestants::{self, BareSleep, InOrder, LazyHeap, Scheduler, Timers};
+use crate::params::Workload::*;
+use crate::params::{Params, spelling};
+use crate::results::Outcome;
+
+pub fn run(params: &Params) -> Result<Outcome> {
+    Ok(match (params.workload, params.contestant) {
+        (WheelChurn | WheelFire | WheelReset, contestant) => match contestant {
+            Ours => wheel::run::<timer_wheel::Wheel<u64>>(params),
+            Heap => wheel::run::<LazyHeap>(params),
+            Nexus => wheel::run::<contestants::Nexus>(params),
+            _ => return unsupported(params),
+        },
+        (Execute | ExecuteNested, Ours | Plain) => jobs::run::<InOrder>(params),
+        (Spawn | SpawnNested | Execute | ExecuteNested | Build, contestant) => match contestant {
+            Ours | Plain => jobs::run::<ScheduledPool>(params),
+            Stp => jobs::run::<ScheduledThreadPool>(params),
+            Tokio => jobs::run::<Runtime>(params),
+            Rayon => jobs::run::<rayon::ThreadPool>(params),
+            _ => return unsupported(params),
+        },
+        (Join | Await | Sleep | Timeout, Ours | Plain) => futures::run::<ScheduledPool>(params),
+        (Join | Await | Sleep | Timeout, Tokio) => futures::run::<Runtime>(params),
+        (Stats, Ours | Plain) => lifecycle::stats(params),
+        (_, Ours | Plain) => on_scheduler::<ScheduledPool>(params)?,
+        (_, Stp) => on_scheduler::<ScheduledThreadPool>(params)?,
+        (_, Tokio) => on_scheduler::<Runtime>(params)?,
+        (_, TokioSleep) => on_timers::<BareSleep>(params)?,
+        _ => return unsupported(params),
+    })
+}
+
+/// Calls a workload with the number of words that its closures are to capture.
+macro_rules! with_closure_size {
+    ($workload:ident::<$contestant:ty>($params:expr)) => {
+        match $params.closure_bytes {
+            0 => timers::$workload::<$contestant, 0>($params),
+            8 => timers::$workload::<$contestant, 1>($params),
+            24 => timers::$workload::<$contestant, 3>($params),
+            64 => timers::$workload::<$contestant, 8>($params),
+            512 => timers::$workload::<$contestant, 64>($params),
+            _ => bail!("a closure has 0, 8, 24, 64 or 512 bytes"),
+        }
+    };
+}
+
+fn on_scheduler<S: Scheduler>(params: &Params) -> Result<Outcome> {
+    Ok(match params.workload {
+        Fire => with_closure_size!(fire::<S>(params)),
+        Periodic => timers::periodic::<S>(params),
+        Sparse => lateness::run::<S>(params, 1),
+        Dense => lateness::run::<S>(params, 50),
+        Idle => lifecycle::idle::<S>(params)?,
+        ShutdownNow => lifecycle::shutdown_now::<S>(params),
+        Purgatory => purgatory::run::<S>(params)?,
+        _ => on_timers::<S>(params)?,
+    })
+}
+
+fn on_timers<T: Timers>(params: &Params) -> Result<Outcome> {
+    Ok(match params.workload {
+        Churn => with_closure_size!(churn::<T>(params)),
+        Reset => timers::reset::<T>(params),
+        Hold => timers::hold::<T>(params)?,
+        _ => return unsupported(params),
+    })
+}
+
+fn unsupported(params: &Params) -> Result<Outcome> {
+    bail!(
+        "{} has no {} workload",
+        params.contestant.name(),
+        spelling(&params.workload)
+    )
+}
+
+/// Runs `work` on a thread for each input. The main thread takes the first, because glibc's
+/// allocator grows more slowly for other threads, which would hurt the peers that lean on it.
+fn in_parallel<I: Send>(inputs: impl IntoIterator<Item = I>, work: impl Fn(I) + Sync) {
+    let mut inputs = inputs.into_iter();
+    let first = inputs.next().expect("there is a calling thread");
+    thread::scope(|scope| {
+        for input in inputs {
+            scope.spawn(|| work(input));
+        }
+        work(first);
+    });
+}

@@ -1,0 +1,220 @@
+//! The cost of a timer: in CPU when it is cancelled, run, moved or repeated, and in memory.
+
+use std::hint::black_box;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{iter, mem, thread};
+
+use anyhow::Result;
+use crossbeam_utils::CachePadded;
+
+use super::delays::Delays;
+use super::in_parallel;
+use crate::contestants::{Scheduler, Task, Timers};
+use crate::meter::{self, Cpu};
+use crate::params::{Cancel, Params};
+use crate::results::{Fault, Metric, Outcome};
+
+/// `fire` checks one timer in this many for an early start, since a check reads the clock twice.
+const CHECK_EVERY: usize = 64;
+
+/// How many handles cross to a cancelling thread at once.
+const BATCH: usize = 1024;
+
+const PERIODIC_WINDOW: Duration = Duration::from_secs(2);
+
+/// A closure of `WORDS` words that counts its run. Unless `due` is 0, it also checks the time.
+#[inline]
+pub fn task<const WORDS: usize>(due: u64) -> impl Task {
+    let captured = [due; WORDS];
+    move || {
+        if let Some(&due @ 1..) = black_box(&captured).first() {
+            meter::check_due(due);
+        }
+        meter::count_run();
+    }
+}
+
+/// Whether no timer has run, unless the delays were short enough for that.
+fn none_ran(params: &Params, since: Instant) -> bool {
+    meter::runs() == 0 || since.elapsed() >= Duration::from_millis(params.from_ms)
+}
+
+/// Room for handles, already resident, so that no contestant pays for its page faults.
+fn slots<H>(len: usize) -> Vec<Option<H>> {
+    iter::repeat_with(|| black_box(None)).take(len).collect()
+}
+
+/// A thread of `churn`, with a ring of its live timers.
+struct Caller<T: Timers, const WORDS: usize> {
+    timers: &'static T,
+    delays: Delays,
+    live: Vec<Option<T::Handle>>,
+    oldest: usize,
+}
+
+impl<T: Timers, const WORDS: usize> Caller<T, WORDS> {
+    /// Schedules `count` timers. Each takes the place of a live one, which goes to `cancel` first.
+    fn replace(&mut self, count: usize, at_random: bool, mut cancel: impl FnMut(T::Handle)) {
+        let _entered = self.timers.enter();
+        for _ in 0..count {
+            let mut index = self.oldest;
+            self.oldest = if index + 1 == self.live.len() {
+                0
+            } else {
+                index + 1
+            };
+            if at_random && self.live[index].is_some() {
+                index = self.delays.index_below(self.live.len());
+            }
+            let slot = &mut self.live[index];
+            if let Some(timer) = slot.take() {
+                cancel(timer);
+            }
+            *slot = Some(self.timers.schedule(self.delays.delay(), task::<WORDS>(0)));
+        }
+    }
+
+    fn churn(&mut self, count: usize, cancel: Cancel) {
+        let timers = self.timers;
+        if cancel != Cancel::Remote {
+            return self.replace(count, cancel == Cancel::Random, |timer| {
+                timers.cancel(timer)
+            });
+        }
+        let (sender, batches) = mpsc::sync_channel::<Vec<T::Handle>>(16);
+        thread::scope(move |scope| {
+            scope.spawn(move || {
+                batches
+                    .iter()
+                    .flatten()
+                    .for_each(|timer| timers.cancel(timer))
+            });
+            let mut batch = Vec::new();
+            self.replace(count, false, |timer| {
+                batch.push(timer);
+                if batch.len() == BATCH {
+                    sender
+                        .send(mem::replace(&mut batch, Vec::with_capacity(BATCH)))
+                        .unwrap();
+                }
+            });
+            sender.send(batch).unwrap();
+        });
+    }
+}
+
+pub fn churn<T: Timers, const WORDS: usize>(params: &Params) -> Outcome {
+    let (timers, start) = (T::leak(params), Instant::now());
+    let each = params.count.div_ceil(params.threads);
+    let mut callers: Vec<_> = (0..params.threads)
+        .map(|thread| {
+            CachePadded::new(Caller::<T, WORDS> {
+                timers,
+                delays: Delays::new(params, thread),
+                live: slots(params.live),
+                oldest: 0,
+            })
+        })
+        .collect();
+    if params.prefill {
+        in_parallel(&mut callers, |caller| {
+            caller.churn(params.live, Cancel::Oldest)
+        });
+        meter::settle();
+    }
+
+    let cpu = Cpu::start();
+    in_parallel(&mut callers, |caller| caller.churn(each, params.cancel));
+    let outcome = cpu.after_tail_per(each * params.threads);
+    // Dropping up to ten million handles would only make the run longer.
+    mem::forget(callers);
+    outcome.require(none_ran(params, start), Fault::Early)
+}
+
+pub fn fire<S: Scheduler, const WORDS: usize>(params: &Params) -> Outcome {
+    let pool = S::leak(params);
+    let each = params.count.div_ceil(params.threads);
+
+    let cpu = Cpu::start();
+    in_parallel(0..params.threads, |thread| {
+        let mut delays = Delays::new(params, thread);
+        for index in 0..each {
+            let delay = delays.nanos();
+            let due = if index % CHECK_EVERY == 0 {
+                meter::now() + delay
+            } else {
+                0
+            };
+            pool.schedule(Duration::from_nanos(delay), task::<WORDS>(due));
+        }
+    });
+    cpu.after_runs(each * params.threads)
+}
+
+pub fn reset<T: Timers>(params: &Params) -> Outcome {
+    let (timers, start) = (T::leak(params), Instant::now());
+    let each = params.count.div_ceil(params.threads);
+    let _entered = timers.enter();
+    let one_timer = || timers.schedule(Duration::from_millis(params.to_ms), task::<1>(0));
+    let mut live: Vec<Vec<_>> = (0..params.threads)
+        .map(|_| iter::repeat_with(one_timer).take(params.live).collect())
+        .collect();
+    meter::settle();
+
+    let cpu = Cpu::start();
+    in_parallel(live.iter_mut().enumerate(), |(thread, live)| {
+        let _entered = timers.enter();
+        let mut delays = Delays::new(params, thread);
+        for _ in 0..each {
+            let index = delays.index_below(live.len());
+            timers.reset(&mut live[index], delays.delay(), task::<1>(0));
+        }
+    });
+    cpu.after_tail_per(each * params.threads)
+        .require(none_ran(params, start), Fault::Early)
+}
+
+/// Measures a window of the steady state, in which no work can be deferred for good.
+pub fn periodic<S: Scheduler>(params: &Params) -> Outcome {
+    let (pool, scheduled) = (S::leak(params), Instant::now());
+    let period = Duration::from_millis(params.to_ms);
+    let mut phases = Delays::new(params, 0);
+    for series in 0..params.count {
+        pool.repeat(phases.delay(), period, move || {
+            black_box(series);
+            meter::count_run();
+        });
+    }
+    meter::settle();
+
+    let (cpu, start, before) = (Cpu::start(), Instant::now(), meter::runs());
+    thread::sleep(PERIODIC_WINDOW);
+    let made = meter::runs() - before;
+    let owed_in = |time: Duration| params.count as f64 * time.div_duration_f64(period);
+    cpu.per(made.max(1))
+        .require(
+            made as f64 >= 0.98 * owed_in(start.elapsed()),
+            Fault::FallsBehind,
+        )
+        .require(
+            (before + made) as f64 <= owed_in(scheduled.elapsed() + period),
+            Fault::Early,
+        )
+}
+
+/// The handles are kept, but the array that holds them is the caller's and is not weighed.
+pub fn hold<T: Timers>(params: &Params) -> Result<Outcome> {
+    let (timers, start) = (T::leak(params), Instant::now());
+    let _entered = timers.enter();
+    let mut delays = Delays::new(params, 0);
+    let mut held = slots(params.count);
+
+    let before = meter::resident_bytes()?;
+    held.fill_with(|| Some(timers.schedule(delays.delay(), task::<1>(0))));
+    meter::settle();
+    let bytes = meter::resident_bytes()?.saturating_sub(before);
+    mem::forget(held);
+    let outcome = Outcome::of(Metric::Bytes, bytes as f64 / params.count as f64);
+    Ok(outcome.require(none_ran(params, start), Fault::Early))
+}
