@@ -1,0 +1,261 @@
+//! The right to a timer's payload, and the duty to end the timer (slot rule 3).
+//!
+//! Each type here ends the timer as cancelled if it is simply dropped, so none is ever stranded.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ptr;
+
+use super::{Host, Outcome, Payload, Timer};
+use crate::contain::contain;
+use crate::slot::{Phase, Slot};
+
+/// What is known of a payload once its type has been erased.
+pub(super) struct Vtable<H: Host> {
+    fire: fn(Claim<H>),
+    drop_payload: Option<unsafe fn(Slot)>,
+}
+
+impl<H: Host> Vtable<H> {
+    pub(super) fn of<P: Payload<H>>() -> *const () {
+        let vtable: &'static Self = &const {
+            Self {
+                fire: |claim| P::fire(Running { claim, payload: PhantomData }),
+                drop_payload: Slot::dropper::<P>(),
+            }
+        };
+        ptr::from_ref(vtable).cast()
+    }
+
+    #[inline]
+    fn get(timer: &Timer<H>) -> &'static Self {
+        // SAFETY: the slot was given the result of `of`.
+        unsafe { &*timer.slot().vtable.get().cast() }
+    }
+}
+
+/// Makes the end visible and wakes the watchers. Says whether the owner was there to see it.
+#[inline]
+fn end<H: Host>(timer: &Timer<H>, outcome: Outcome) -> bool {
+    let before = timer.slot().state.end(outcome);
+    if before.is_watched() {
+        timer.wake_watchers();
+    }
+    before.has_owner()
+}
+
+/// A timer that has been cancelled. Dropping this drops the payload and makes the end visible,
+/// with a `SeqCst` fence after.
+#[must_use]
+pub struct Cancelling<'a, H: Host> {
+    timer: &'a Timer<H>,
+    drop_payload: Option<unsafe fn(Slot)>,
+    was_detached: bool,
+}
+
+impl<'a, H: Host> Cancelling<'a, H> {
+    /// # Safety
+    ///
+    /// The caller owns the payload and gives it up.
+    #[inline]
+    pub(super) unsafe fn new(timer: &'a Timer<H>, was_detached: bool) -> Self {
+        Self { timer, drop_payload: Vtable::get(timer).drop_payload, was_detached }
+    }
+
+    /// Whether the timer was detached.
+    #[inline]
+    pub fn was_detached(&self) -> bool {
+        self.was_detached
+    }
+
+    /// Whether [`drop_payload`](Self::drop_payload) has anything to do.
+    #[inline]
+    pub fn needs_drop(&self) -> bool {
+        self.drop_payload.is_some()
+    }
+
+    /// Drops the payload now. A panic in its destructor goes no further.
+    #[inline]
+    pub fn drop_payload(&mut self) {
+        if let Some(drop_payload) = self.drop_payload.take() {
+            // SAFETY: the payload is ours, and `take` makes this the only time.
+            contain(|| unsafe { drop_payload(self.timer.slot()) });
+        }
+    }
+}
+
+impl<H: Host> Drop for Cancelling<'_, H> {
+    #[inline]
+    fn drop(&mut self) {
+        self.drop_payload();
+        end(self.timer, Outcome::Cancelled);
+    }
+}
+
+/// A timer that is due, and that nothing can now keep from firing.
+#[must_use]
+pub struct Claim<H: Host> {
+    timer: Timer<H>,
+    due: u64,
+    was_detached: bool,
+}
+
+impl<H: Host> Claim<H> {
+    /// # Safety
+    ///
+    /// The caller owns the payload and gives it up.
+    #[inline]
+    pub(super) unsafe fn new(timer: Timer<H>, due: u64, was_detached: bool) -> Self {
+        Self { timer, due, was_detached }
+    }
+
+    /// Calls [`Payload::fire`].
+    #[inline]
+    pub fn fire(self) {
+        (Vtable::get(&self.timer).fire)(self);
+    }
+
+    /// The caller takes over the payload and the duty to end.
+    #[inline]
+    fn into_timer(self) -> Timer<H> {
+        // SAFETY: the claim is not dropped, so this is the only copy.
+        unsafe { ptr::read(&ManuallyDrop::new(self).timer) }
+    }
+}
+
+impl<H: Host> Drop for Claim<H> {
+    fn drop(&mut self) {
+        // SAFETY: the payload is ours.
+        drop(unsafe { Cancelling::new(&self.timer, self.was_detached) });
+    }
+}
+
+/// A [`Claim`] whose payload is known to be a `P`.
+#[must_use]
+pub struct Running<H: Host, P> {
+    claim: Claim<H>,
+    payload: PhantomData<*mut P>,
+}
+
+impl<H: Host, P: Payload<H>> Running<H, P> {
+    /// The deadline that the timer was claimed for, or zero if it was queued.
+    #[inline]
+    pub fn due(&self) -> u64 {
+        self.claim.due
+    }
+
+    /// Whether the timer was detached.
+    #[inline]
+    pub fn was_detached(&self) -> bool {
+        self.claim.was_detached
+    }
+
+    /// The timer and its payload.
+    #[inline]
+    pub fn parts(&mut self) -> (&Timer<H>, &mut P) {
+        // SAFETY: the payload is ours, and `Vtable::of` knew its type.
+        (&self.claim.timer, unsafe { self.claim.timer.slot().borrow() })
+    }
+
+    /// Takes the payload out, after which the timer can only end.
+    #[inline]
+    pub fn take(self) -> (P, Ending<H, P::Output>) {
+        let timer = self.claim.into_timer();
+        if P::REPEATS {
+            let last_run = |phase| matches!(phase, Phase::RunningSeries | Phase::Moved(_));
+            let _ = timer.slot().phase.advance(|p| last_run(p).then_some(Phase::RunningOnce));
+        }
+        // SAFETY: as in `parts`, and an `Ending` knows that the payload is gone.
+        (unsafe { timer.slot().read() }, Ending { timer, output: PhantomData })
+    }
+
+    /// Makes a series pending again, for `deadline` or for wherever it was moved during the run.
+    /// It keeps its sequence number. After `Ok`, a `SeqCst` fence has been passed.
+    ///
+    /// # Errors
+    ///
+    /// Hands the run back if the timer was cancelled or detached, or does not repeat.
+    #[inline]
+    pub fn rearm(self, deadline: u64) -> Result<Timer<H>, Self> {
+        let next = |phase| match phase {
+            Phase::RunningSeries => Some(deadline),
+            Phase::Moved(moved) => Some(moved),
+            _ => None,
+        };
+        let rearmed = self.claim.timer.slot().phase.advance(|p| next(p).map(Phase::Pending));
+        let Some(deadline) = rearmed.ok().and_then(next) else { return Err(self) };
+        let timer = self.claim.into_timer();
+        timer.core().post(timer.slot(), deadline);
+        Ok(timer)
+    }
+}
+
+/// A running timer whose payload has been taken. Dropping this ends it as cancelled.
+#[must_use]
+pub struct Ending<H: Host, O> {
+    timer: Timer<H>,
+    output: PhantomData<fn(O) -> O>,
+}
+
+impl<H: Host, O> Ending<H, O> {
+    /// The timer.
+    #[inline]
+    pub fn timer(&self) -> &Timer<H> {
+        &self.timer
+    }
+
+    /// Ends the timer as [`Outcome::Completed`].
+    #[inline]
+    pub fn complete(self, output: O) {
+        self.finish(Outcome::Completed, output);
+    }
+
+    /// Ends the timer as [`Outcome::Failed`].
+    pub fn fail(self, output: O) {
+        self.finish(Outcome::Failed, output);
+    }
+
+    #[inline]
+    fn finish(self, outcome: Outcome, output: O) {
+        // SAFETY: `self` is not dropped, so this is the only copy.
+        let timer = unsafe { ptr::read(&ManuallyDrop::new(self).timer) };
+        let slot = timer.slot();
+        // SAFETY: slot rule 4, and the slot's class was chosen for an `O`.
+        unsafe { slot.write(output) };
+        if let (false, Some(drop_output)) = (end(&timer, outcome), const { Slot::dropper::<O>() }) {
+            // SAFETY: slot rule 4.
+            contain(|| unsafe { drop_output(slot) });
+        }
+    }
+}
+
+impl<H: Host, O> Drop for Ending<H, O> {
+    fn drop(&mut self) {
+        end(&self.timer, Outcome::Cancelled);
+    }
+}
+
+impl<H: Host> fmt::Debug for Cancelling<'_, H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cancelling").field("was_detached", &self.was_detached).finish()
+    }
+}
+
+impl<H: Host> fmt::Debug for Claim<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Claim").field("due", &self.due).finish()
+    }
+}
+
+impl<H: Host, P> fmt::Debug for Running<H, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Running").field(&self.claim).finish()
+    }
+}
+
+impl<H: Host, O> fmt::Debug for Ending<H, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Ending").field(&self.timer).finish()
+    }
+}

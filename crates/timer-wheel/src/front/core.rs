@@ -1,0 +1,118 @@
+//! What all the timers of one `Timers` share, and when it is freed.
+
+use std::ptr::NonNull;
+
+use crossbeam_utils::CachePadded;
+
+use super::Host;
+use super::driver::Driving;
+use super::inbox::Inbox;
+use crate::arena::{Arena, FreeList, Page};
+use crate::slot::Slot;
+use crate::sync::{AtomicU64, AtomicUsize, Ordering, fence_after_rmw};
+use crate::time::NEVER;
+use crate::try_lock::TryLock;
+
+/// The value of `tidy_at` while no tidying is owed.
+pub(super) const TIDY: u64 = u64::MAX;
+/// The value of `tidy_at` until the driver has chosen a time.
+pub(super) const TIDY_REQUESTED: u64 = 0;
+
+pub(super) struct Core<H> {
+    pub(super) host: H,
+    pub(super) arena: Arena,
+    /// Read by every caller, and seldom written.
+    pub(super) inbox: CachePadded<Inbox>,
+    /// The one word that every insertion writes.
+    pub(super) sequence: CachePadded<AtomicU64>,
+    pub(super) role: CachePadded<Role>,
+    /// When to drain the inbox and give memory back, although no timer is due.
+    pub(super) tidy_at: AtomicU64,
+    /// How many `Timers` there are.
+    pub(super) owners: AtomicUsize,
+}
+
+/// Whoever holds `driving` is the driver.
+pub(super) struct Role {
+    pub(super) driving: TryLock<Driving>,
+    /// No timer that has left the inbox is due before this.
+    pub(super) filed_bound: AtomicU64,
+}
+
+impl<H: Host> Core<H> {
+    /// # Safety
+    ///
+    /// The slot was allocated by a `Core<H>`, and stays lent for `'a`.
+    #[inline]
+    pub(super) unsafe fn of<'a>(slot: Slot) -> &'a Self {
+        // SAFETY: arena rule 2.
+        unsafe { Page::of(slot).owner.cast().as_ref() }
+    }
+
+    /// Tells the driver of a new deadline. See [`Inbox::post`] for what the caller has done.
+    #[inline]
+    pub(super) fn post(&self, slot: Slot, deadline: u64) {
+        if deadline < NEVER {
+            self.inbox.post(slot, deadline);
+            self.host.wake_by(deadline);
+        }
+    }
+
+    #[cold]
+    pub(super) fn request_tidy(&self) {
+        // Always a write, for the fence, but one that keeps a time already chosen.
+        let request = |at| Some(if at == TIDY { TIDY_REQUESTED } else { at });
+        let (Ok(before) | Err(before)) =
+            self.tidy_at.fetch_update(Ordering::Release, Ordering::Relaxed, request);
+        fence_after_rmw();
+        if self.host.is_polled() {
+            self.host.wake_by(if before == TIDY { TIDY_REQUESTED } else { before });
+        } else {
+            self.tidy_if_owed();
+        }
+    }
+
+    /// Frees a slot, and with the last one the core.
+    ///
+    /// # Safety
+    ///
+    /// The slot was allocated by a `Core<H>`, has ended, and has no references (slot rule 2).
+    #[inline]
+    pub(super) unsafe fn free(slot: Slot) {
+        let core = Page::of(slot).owner.cast::<Self>();
+        // SAFETY: the slot is lent, so the core lives (arena rule 2). It is not used after `None`.
+        unsafe {
+            if let Some(overflow) = core.as_ref().arena.free(slot) {
+                Self::give_back(core, overflow, 0);
+            }
+        }
+    }
+
+    /// Returns slots to their pages, then drops their references and `others` more.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds those references, and has no other use for `core` afterwards.
+    #[inline(never)]
+    pub(super) unsafe fn give_back(core: NonNull<Self>, slots: FreeList, others: usize) {
+        // SAFETY: the references keep it alive until they are released.
+        let this = unsafe { core.as_ref() };
+        let references = slots.len() + others;
+        this.arena.shelve(slots);
+        // Freeing the whole is quicker than trimming it.
+        if this.arena.owes_trim(references) && this.arena.lent() > references {
+            this.request_tidy();
+        }
+        if this.arena.release(references) {
+            // SAFETY: arena rule 2.
+            drop(unsafe { Box::from_raw(core.as_ptr()) });
+        }
+    }
+
+    /// Gives free memory back to the system, along with the calendar's hints into it.
+    pub(super) fn trim(&self, driving: &mut Driving) {
+        // SAFETY: `driving` shows that we are the driver, `&self` that we hold a reference, and
+        // a rebuilt calendar names no vacant slot.
+        unsafe { self.arena.trim(|| driving.rebuild()) }
+    }
+}

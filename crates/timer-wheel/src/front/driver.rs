@@ -1,0 +1,259 @@
+//! The driver: whichever thread is inside `poll`. It files changed slots in the calendar and claims
+//! the least due timer. The role is never held across users' code or a sleep.
+//!
+//! # Why claims come in order
+//!
+//! Every change to a deadline posts the slot to the inbox, so each pending timer is either ranked
+//! correctly by the calendar, or covered by the inbox's floor. The driver takes the calendar's
+//! least entry and *then* reads the floor. Whatever was scheduled before that entry's timer has
+//! lowered the floor by then, so if the floor is later than the entry, nothing comes before it.
+//! Otherwise the driver drains the inbox and looks again. An entry that is still the least after a
+//! drain that began after it was ranked needs no second check, so a stream of ties cannot keep the
+//! driver draining.
+//!
+//! The entry may be stale. The driver pins the slot, so that it cannot be reused, compares the
+//! sequence number, and claims with a compare-exchange on the deadline. If either differs, the
+//! change has been posted, and the entry is dropped.
+
+use super::core::{Core, TIDY, TIDY_REQUESTED};
+use super::{Claim, Config, Host, Timers};
+use crate::slot::Slot;
+use crate::sync::{Ordering, fence};
+use crate::time::nanos;
+use crate::wheel::{Calendar, Entry, Place, Rank, Store};
+
+/// Wider buckets would only make longer sorts.
+const WIDEST_BUCKET: u64 = 1 << 19;
+
+/// Timers are held back only if that lets one wake-up serve this many.
+const WORTH_BATCHING: usize = 4;
+
+/// The result of [`Timers::poll`].
+#[derive(Debug)]
+#[must_use]
+pub enum Poll<H: Host> {
+    /// The least due timer.
+    Due(Claim<H>),
+    /// Another thread is polling.
+    Busy,
+    /// Nothing is due.
+    Idle {
+        /// The value of [`Timers::next_due`] that this answer stands for.
+        next_due: u64,
+        /// When to poll again: `next_due`, or a little later to serve several timers at once.
+        wake_at: u64,
+    },
+}
+
+/// The arena, as the calendar sees it.
+struct Slots;
+
+impl Store for Slots {
+    type Id = Slot;
+
+    #[inline]
+    fn rank(&self, slot: Slot) -> Option<Rank> {
+        slot.rank()
+    }
+
+    #[inline]
+    fn place(&self, slot: Slot) -> Place {
+        slot.place()
+    }
+
+    #[inline]
+    fn set_place(&mut self, slot: Slot, place: Place) {
+        slot.set_place(place);
+    }
+
+    #[inline]
+    fn prefetch(&self, slot: Slot) {
+        slot.prefetch();
+    }
+}
+
+/// What only the driver touches.
+pub(super) struct Driving {
+    calendar: Calendar<Slots>,
+    /// The latest reading of the clock. One reading serves every timer that was due by then.
+    now: u64,
+    longest_hold: u64,
+    tidy_delay: u64,
+}
+
+impl Driving {
+    pub(super) fn new(config: Config) -> Self {
+        let tick = nanos(config.tick);
+        Self {
+            calendar: Calendar::new(tick.min(WIDEST_BUCKET)),
+            now: 0,
+            // Leaves room for the wake-up itself within half a tick.
+            longest_hold: tick / 5 * 2,
+            tidy_delay: nanos(config.tidy_delay),
+        }
+    }
+
+    pub(super) fn rebuild(&mut self) {
+        self.calendar.rebuild(&mut Slots);
+    }
+}
+
+impl<H: Host> Timers<H> {
+    /// Claims the least timer that is due, by deadline and then by order of insertion.
+    ///
+    /// `clock` must never go back. It is only read when nothing is due by its last reading.
+    #[inline]
+    pub fn poll(&self, clock: impl FnOnce() -> u64) -> Poll<H> {
+        let core = self.core();
+        let Some(mut driving) = core.role.driving.try_lock() else { return Poll::Busy };
+        let claim = self.claim_due(&mut driving).or_else(|| {
+            driving.now = clock();
+            core.tidy_if_due(&mut driving);
+            self.claim_due(&mut driving)
+        });
+        match claim {
+            Some(claim) => {
+                core.publish_bound(driving.calendar.lower_bound());
+                Poll::Due(claim)
+            }
+            None => core.plan_sleep(&mut driving),
+        }
+    }
+
+    /// The time by which [`poll`](Self::poll) must be called, or `u64::MAX`. It never waits, and
+    /// it is early rather than late.
+    #[inline]
+    pub fn next_due(&self) -> u64 {
+        self.core().next_due()
+    }
+
+    /// No pending timer is due before this, and unlike [`next_due`](Self::next_due) it is only
+    /// early by a bucket at most. Waits for a thread that is polling.
+    pub fn next_deadline(&self) -> Option<u64> {
+        let core = self.core();
+        let mut driving = core.role.driving.lock();
+        core.drain(&mut driving);
+        let deadline = driving.calendar.next_deadline(&mut Slots);
+        core.publish_bound(deadline);
+        deadline
+    }
+
+    /// Gives memory back now, if that was going to be done later. For a thread that will not poll
+    /// again, after [`Host::is_polled`] has stopped counting it.
+    pub fn tidy(&self) {
+        // Pairs with the fence in `request_tidy`: it sees that nobody polls, or we see the request.
+        fence(Ordering::SeqCst);
+        self.core().tidy_if_owed();
+    }
+
+    #[inline]
+    fn claim_due(&self, driving: &mut Driving) -> Option<Claim<H>> {
+        let core = self.core();
+        let mut ranked_before_drain = None;
+        loop {
+            let first = driving.calendar.first_due(&mut Slots, driving.now);
+            let rank = first.map(|entry| entry.rank);
+            let could_be_undercut = core.inbox.floor() <= rank.map_or(driving.now, |r| r.deadline);
+            if could_be_undercut && ranked_before_drain != Some(rank) {
+                ranked_before_drain = Some(rank);
+                core.drain(driving);
+                continue;
+            }
+            let entry = first?;
+            driving.calendar.remove_first();
+            if let Some(claim) = self.claim(entry) {
+                return Some(claim);
+            }
+        }
+    }
+
+    #[inline]
+    fn claim(&self, Entry { rank, id: slot }: Entry<Slot>) -> Option<Claim<H>> {
+        // Unpinning can free a slot, which can drop a waker. So only pin what is all but certain.
+        if slot.rank() != Some(rank) {
+            return None;
+        }
+        let timer = self.pin(slot)?;
+        if slot.sequence.load(Ordering::Relaxed) != rank.sequence {
+            return None;
+        }
+        // A timer can fire before its insertion has raised the counter. A series outlives this
+        // run, so what the run inserts must get a higher number.
+        let counter = &self.core().sequence;
+        if timer.repeats() && counter.load(Ordering::Relaxed) <= rank.sequence {
+            counter.fetch_max(rank.sequence + 1, Ordering::Relaxed);
+        }
+        timer.start_at(rank.deadline)
+    }
+}
+
+impl<H: Host> Core<H> {
+    #[inline]
+    fn next_due(&self) -> u64 {
+        // In this order: a drain lowers the bound before it raises the floor.
+        let floor = self.inbox.floor();
+        let filed = self.role.filed_bound.load(Ordering::Relaxed);
+        floor.min(filed).min(self.tidy_at.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    fn publish_bound(&self, bound: Option<u64>) {
+        self.role.filed_bound.store(bound.unwrap_or(u64::MAX), Ordering::Relaxed);
+    }
+
+    /// Files the inbox. The caller publishes the bound before it gives up the role.
+    #[inline(never)]
+    fn drain(&self, driving: &mut Driving) {
+        self.publish_bound(Some(0));
+        self.inbox.drain(&self.arena, |slot| driving.calendar.file(&mut Slots, slot));
+        if driving.calendar.is_cluttered(self.arena.lent()) {
+            driving.rebuild();
+        }
+    }
+
+    #[inline(never)]
+    fn plan_sleep(&self, driving: &mut Driving) -> Poll<H> {
+        let horizon = driving.now.saturating_add(driving.longest_hold);
+        // A later floor is simply slept for. Most timeouts are cancelled long before they are
+        // due, and then the driver never sees them.
+        if self.inbox.floor() <= horizon {
+            self.drain(driving);
+        }
+        let batch = driving.calendar.look_ahead(&mut Slots, horizon);
+        let batch_end = batch.first().filter(|_| batch.len() >= WORTH_BATCHING);
+        let batch_end = batch_end.map_or(0, |last| last.rank.deadline);
+        self.publish_bound(driving.calendar.next_deadline(&mut Slots));
+        let next_due = self.next_due();
+        Poll::Idle { next_due, wake_at: next_due.max(batch_end) }
+    }
+
+    #[inline]
+    fn tidy_if_due(&self, driving: &mut Driving) {
+        match self.tidy_at.load(Ordering::Relaxed) {
+            at if at > driving.now => {}
+            TIDY_REQUESTED if driving.tidy_delay > 0 => {
+                self.tidy_at.store(driving.now + driving.tidy_delay, Ordering::Relaxed);
+            }
+            _ => self.tidy(driving),
+        }
+    }
+
+    pub(super) fn tidy_if_owed(&self) {
+        if self.tidy_at.load(Ordering::Relaxed) != TIDY {
+            if let Some(mut driving) = self.role.driving.try_lock() {
+                self.tidy(&mut driving);
+            }
+        }
+    }
+
+    #[cold]
+    fn tidy(&self, driving: &mut Driving) {
+        self.tidy_at.swap(TIDY, Ordering::Acquire);
+        self.drain(driving);
+        self.trim(driving);
+        if driving.calendar.is_oversized(self.arena.lent()) {
+            driving.rebuild();
+        }
+        self.publish_bound(driving.calendar.lower_bound());
+    }
+}

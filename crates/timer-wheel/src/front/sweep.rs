@@ -1,0 +1,82 @@
+//! Calls that visit every timer. They read the arena, not the calendar, so they also find timers
+//! that are still in the inbox, queued, running, or never due.
+//!
+//! They start with a `SeqCst` fence, and so do not miss an insertion or a move that, after its own
+//! fence, missed a flag that the caller had set. They wait for a thread that is polling.
+
+use super::timer::stage_of;
+use super::{Host, Stage, Timer, Timers};
+use crate::os;
+use crate::slot::{Phase, Slot};
+use crate::sync::{Ordering, fence};
+use crate::wheel::Rank;
+
+impl<H: Host> Timers<H> {
+    /// The live timers that `wanted` picks, given their stage and whether they repeat. Either can
+    /// have changed by the time this returns.
+    pub fn find(&self, wanted: impl Fn(Stage, bool) -> bool) -> Vec<Timer<H>> {
+        let is_wanted = |slot: Slot| {
+            let state = slot.state.load();
+            state.is_live() && wanted(stage_of(slot), state.repeats())
+        };
+        let mut found = Vec::new();
+        self.for_each_slot(|slot| found.extend(is_wanted(slot).then(|| self.pin(slot)).flatten()));
+        // A slot can have passed to another timer before it was pinned.
+        found.retain(|timer| is_wanted(timer.slot()));
+        found
+    }
+
+    /// Detaches every pending or queued timer, so that only [`Timer::start_detached`] can fire it.
+    /// They come in the order in which they would have been claimed, queued ones last.
+    pub fn detach_all(&self) -> Vec<Timer<H>> {
+        let mut detached = Vec::new();
+        let mut escaped = Vec::new();
+        self.for_each_slot(|slot| {
+            let is_waiting = matches!(slot.phase.load(), Phase::Pending(_) | Phase::Queued);
+            if let Some(timer) = is_waiting.then(|| self.pin(slot)).flatten() {
+                match detach(slot) {
+                    Some(rank) => detached.push((rank, timer)),
+                    None => escaped.push(timer),
+                }
+            }
+        });
+        detached.sort_by_key(|(rank, _)| rank.packed());
+        let timers = detached.drain(..).map(|(_, timer)| timer).collect();
+        os::discard(detached);
+        timers
+    }
+
+    pub(super) fn cancel_all(&self) {
+        let is_waiting =
+            |stage, _| matches!(stage, Stage::Pending(_) | Stage::Queued | Stage::Detached(_));
+        self.find(is_waiting).iter().for_each(|timer| drop(timer.cancel_waiting()));
+    }
+
+    fn for_each_slot(&self, mut visit: impl FnMut(Slot)) {
+        let core = self.core();
+        let _driver = core.role.driving.lock();
+        fence(Ordering::SeqCst);
+        // Collected first, so that the epoch is not held up for the whole scan.
+        let mut pages = Vec::new();
+        core.arena.for_each_page(|listing| pages.push(listing.page));
+        pages.into_iter().flat_map(|page| page.slots_in_use()).for_each(&mut visit);
+    }
+}
+
+/// The caller is the driver, so a pending timer can only be moved or cancelled meanwhile.
+fn detach(slot: Slot) -> Option<Rank> {
+    let sequence = slot.sequence.load(Ordering::Relaxed);
+    let before = slot.phase.advance(|phase| match phase {
+        Phase::Pending(deadline) => {
+            slot.sequence.store(deadline, Ordering::Relaxed);
+            Some(Phase::Detached)
+        }
+        Phase::Queued => Some(Phase::Detached),
+        _ => None,
+    });
+    let deadline = match before.ok()? {
+        Phase::Pending(deadline) => deadline,
+        _ => u64::MAX,
+    };
+    Some(Rank { deadline, sequence })
+}

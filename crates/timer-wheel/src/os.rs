@@ -1,0 +1,131 @@
+//! Everything that depends on the operating system or the CPU.
+
+use std::alloc::{Layout, handle_alloc_error};
+use std::ptr::NonNull;
+
+use crate::sync::PAGE_BYTES;
+
+const PAGE_LAYOUT: Layout = match Layout::from_size_align(PAGE_BYTES, PAGE_BYTES) {
+    Ok(layout) => layout,
+    Err(_) => panic!("the page size is a power of two"),
+};
+
+/// Returns `PAGE_BYTES` of zeroed memory, aligned to its size.
+pub(crate) fn map_page() -> NonNull<u8> {
+    pages::map().unwrap_or_else(|| handle_alloc_error(PAGE_LAYOUT))
+}
+
+pub(crate) use advice::{release, use_huge_pages};
+pub(crate) use pages::unmap as unmap_page;
+
+/// Frees a buffer. Allocators tend to sit on large freed blocks, so its memory is released first.
+pub(crate) fn discard<T>(mut buffer: Vec<T>) {
+    const WORTH_A_SYSTEM_CALL: usize = 64 << 10;
+    buffer.clear();
+    let bytes = buffer.capacity() * size_of::<T>();
+    if bytes >= WORTH_A_SYSTEM_CALL {
+        // SAFETY: the range is the spare capacity of a vector that we own.
+        unsafe { release(buffer.as_mut_ptr().cast(), bytes) };
+    }
+}
+
+/// Starts loading the cache line at `address`, where the CPU has a stable way to ask.
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+    }
+}
+
+#[cfg(all(unix, not(miri), not(scheduled_pool_loom)))]
+mod pages {
+    use super::{NonNull, PAGE_BYTES};
+    use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+
+    pub(super) fn map() -> Option<NonNull<u8>> {
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the mapping is new. Twice the size holds an aligned page, and only what lies
+        // around that page is unmapped.
+        unsafe {
+            let start =
+                mmap_anonymous(std::ptr::null_mut(), 2 * PAGE_BYTES, access, MapFlags::PRIVATE)
+                    .ok()?;
+            let before = start.addr().next_multiple_of(PAGE_BYTES) - start.addr();
+            let page = start.byte_add(before);
+            if before > 0 {
+                let _ = munmap(start, before);
+            }
+            let _ = munmap(page.byte_add(PAGE_BYTES), PAGE_BYTES - before);
+            NonNull::new(page.cast())
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `page` came from `map_page` and is not used again.
+    pub(crate) unsafe fn unmap(page: NonNull<u8>) {
+        // SAFETY: the caller's promise.
+        let _ = unsafe { munmap(page.as_ptr().cast(), PAGE_BYTES) };
+    }
+}
+
+#[cfg(not(all(unix, not(miri), not(scheduled_pool_loom))))]
+mod pages {
+    use super::{NonNull, PAGE_LAYOUT};
+
+    pub(super) fn map() -> Option<NonNull<u8>> {
+        // SAFETY: the layout is not empty.
+        NonNull::new(unsafe { std::alloc::alloc_zeroed(PAGE_LAYOUT) })
+    }
+
+    /// # Safety
+    ///
+    /// `page` came from `map_page` and is not used again.
+    pub(crate) unsafe fn unmap(page: NonNull<u8>) {
+        // SAFETY: the caller's promise.
+        unsafe { std::alloc::dealloc(page.as_ptr(), PAGE_LAYOUT) }
+    }
+}
+
+// Advice only tunes, so a kernel that refuses it is ignored.
+#[cfg(all(target_os = "linux", not(miri), not(scheduled_pool_loom)))]
+mod advice {
+    use super::{NonNull, PAGE_BYTES};
+    use rustix::mm::{Advice, madvise};
+
+    pub(crate) fn use_huge_pages(page: NonNull<u8>, huge: bool) {
+        let advice = if huge { Advice::LinuxHugepage } else { Advice::LinuxNoHugepage };
+        // SAFETY: this advice changes no contents.
+        let _ = unsafe { madvise(page.as_ptr().cast(), PAGE_BYTES, advice) };
+    }
+
+    /// Gives the whole system pages inside a range back. They stay readable, as zeros.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the range, and nobody needs its contents.
+    pub(crate) unsafe fn release(start: *mut u8, bytes: usize) {
+        let size = rustix::param::page_size();
+        let first = start.addr().next_multiple_of(size);
+        let end = (start.addr() + bytes) / size * size;
+        if first < end {
+            // SAFETY: the caller's promise.
+            let _ = unsafe {
+                madvise(start.with_addr(first).cast(), end - first, Advice::LinuxDontNeed)
+            };
+        }
+    }
+}
+
+#[cfg(not(all(target_os = "linux", not(miri), not(scheduled_pool_loom))))]
+mod advice {
+    pub(crate) fn use_huge_pages(_page: super::NonNull<u8>, _huge: bool) {}
+
+    /// # Safety
+    ///
+    /// As on Linux, although nothing happens here.
+    pub(crate) unsafe fn release(_start: *mut u8, _bytes: usize) {}
+}

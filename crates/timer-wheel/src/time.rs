@@ -1,0 +1,82 @@
+//! Times as plain numbers.
+
+use std::time::{Duration, Instant};
+
+/// The deadline of a timer that does not fire. Any later time is taken as this one.
+pub const NEVER: u64 = i64::MAX as u64;
+
+/// The number of a timeline's origin, which leaves 255 years for the future.
+const ORIGIN: u64 = 1 << 60;
+
+/// How far before the origin times are exact: 18 years. Older ones count in seconds, so that they
+/// still keep their order.
+const EXACT_PAST: Duration = Duration::from_nanos(ORIGIN / 2);
+
+/// Converts between [`Instant`]s and the nanosecond counts that [`Timers`](crate::front::Timers)
+/// orders. No conversion panics: times too far ahead become [`NEVER`].
+#[derive(Clone, Copy, Debug)]
+pub struct Timeline {
+    origin: Instant,
+}
+
+impl Timeline {
+    /// A timeline whose range lies around the present.
+    pub fn starting_now() -> Self {
+        Self { origin: Instant::now() }
+    }
+
+    /// The time at which this timeline was made.
+    pub fn origin(&self) -> u64 {
+        ORIGIN
+    }
+
+    /// Reads the system's monotonic clock.
+    #[inline]
+    pub fn now(&self) -> u64 {
+        let elapsed = self.origin.elapsed();
+        ORIGIN + elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos())
+    }
+
+    /// The number for `instant`.
+    #[inline]
+    pub fn time(&self, instant: Instant) -> u64 {
+        if let Some(ahead) = instant.checked_duration_since(self.origin) {
+            return after(ORIGIN, ahead);
+        }
+        let behind = self.origin.duration_since(instant);
+        match behind.checked_sub(EXACT_PAST) {
+            None => ORIGIN - nanos(behind),
+            Some(beyond) => (ORIGIN / 2).saturating_sub(beyond.as_secs()),
+        }
+    }
+
+    /// When a sleep until `time` ends. `None` is never.
+    pub fn alarm(&self, time: u64) -> Option<Instant> {
+        self.instant(time.max(ORIGIN))
+    }
+
+    /// The instant for `time`, unless that is [`NEVER`] or outside the range of `Instant`.
+    pub fn instant(&self, time: u64) -> Option<Instant> {
+        if time >= NEVER {
+            None
+        } else if time >= ORIGIN {
+            self.origin.checked_add(Duration::from_nanos(time - ORIGIN))
+        } else if time >= ORIGIN / 2 {
+            self.origin.checked_sub(Duration::from_nanos(ORIGIN - time))
+        } else {
+            self.origin.checked_sub(EXACT_PAST + Duration::from_secs(ORIGIN / 2 - time))
+        }
+    }
+}
+
+/// `duration` in nanoseconds, at most [`NEVER`].
+#[inline]
+pub fn nanos(duration: Duration) -> u64 {
+    duration.as_nanos().min(u128::from(NEVER)) as u64
+}
+
+/// The time `delay` after `time`, at most [`NEVER`].
+#[inline]
+pub fn after(time: u64, delay: Duration) -> u64 {
+    time.saturating_add(nanos(delay)).min(NEVER)
+}

@@ -1,0 +1,65 @@
+//! A lock that is tried, not waited for, and so is released with a plain store.
+
+use std::ops::{Deref, DerefMut};
+
+use crate::sync::{AtomicBool, Ordering, UnsafeCell, yield_now};
+
+pub(crate) struct TryLock<T> {
+    locked: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: only the one live guard reaches the value.
+unsafe impl<T: Send> Sync for TryLock<T> {}
+
+impl<T> TryLock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self { locked: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    }
+
+    #[inline]
+    pub(crate) fn try_lock(&self) -> Option<Guard<'_, T>> {
+        // Not a swap: a loser must not write, or a stream of losers could keep the line from
+        // the holder.
+        let won = self.locked.compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed);
+        won.is_ok().then(|| Guard { lock: self, value: self.value.with_mut(|value| value) })
+    }
+
+    /// Waits for the lock. Only for rare calls that promise nothing about waiting.
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
+        loop {
+            match self.try_lock() {
+                Some(guard) => return guard,
+                None => yield_now(),
+            }
+        }
+    }
+}
+
+pub(crate) struct Guard<'a, T> {
+    lock: &'a TryLock<T>,
+    value: *mut T,
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: this guard holds the lock.
+        unsafe { &*self.value }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: this guard holds the lock.
+        unsafe { &mut *self.value }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.lock.locked.store(false, Ordering::Release);
+    }
+}

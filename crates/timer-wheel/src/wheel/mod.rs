@@ -1,0 +1,178 @@
+//! The single-threaded wheel.
+
+mod calendar;
+mod level;
+mod piles;
+mod ready;
+
+use std::fmt;
+
+pub(crate) use calendar::{Calendar, Place, Store};
+pub(crate) use ready::{Entry, Rank};
+
+use crate::os;
+
+/// A single-threaded timing wheel that gives values back in the order a heap would: by deadline,
+/// then by order of insertion.
+///
+/// It knows no clock. Times are numbers in any unit, and every `u64` is a valid one. Inserting,
+/// cancelling and rescheduling take amortised constant time, and empty time costs nothing. Like a
+/// `Vec`, the wheel keeps room for the most values that it has held.
+///
+/// ```
+/// let mut wheel = timer_wheel::Wheel::new(1_000);
+/// let late = wheel.insert(2_500, "late");
+/// wheel.insert(2_400, "early");
+/// assert_eq!(wheel.pop(2_399), None);
+/// assert_eq!(wheel.pop(9_000), Some((2_400, "early")));
+/// assert_eq!(wheel.cancel(late), Some("late"));
+/// ```
+pub struct Wheel<T> {
+    calendar: Calendar<Slab<T>>,
+    slab: Slab<T>,
+    next_sequence: u64,
+}
+
+/// Names a value in the [`Wheel`] that returned it. Once that value has left, it names nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    index: u32,
+    sequence: u64,
+}
+
+impl<T> Wheel<T> {
+    /// An empty wheel whose buckets are about `tick` units wide.
+    ///
+    /// The tick affects only speed. A good one has up to a few thousand values due in it.
+    pub fn new(tick: u64) -> Self {
+        let slab = Slab { records: Vec::new(), vacant: Vec::new() };
+        Self { calendar: Calendar::new(tick), slab, next_sequence: 0 }
+    }
+
+    /// Adds a value that is due at `deadline`, which may be in the past.
+    ///
+    /// # Panics
+    ///
+    /// If the wheel already holds 2³² values.
+    pub fn insert(&mut self, deadline: u64, value: T) -> Key {
+        let sequence = self.next_sequence;
+        self.next_sequence += 1;
+        let index = self.slab.insert(Rank { deadline, sequence }, value);
+        self.file(index);
+        Key { index, sequence }
+    }
+
+    /// Takes a value out before it is due.
+    pub fn cancel(&mut self, key: Key) -> Option<T> {
+        self.slab.get(key)?;
+        self.slab.remove(key.index)
+    }
+
+    /// Moves a value to another deadline, where it keeps its rank among ties. Returns `false` if
+    /// it has left the wheel.
+    pub fn reschedule(&mut self, key: Key, deadline: u64) -> bool {
+        let Some(record) = self.slab.get(key) else { return false };
+        record.rank.deadline = deadline;
+        self.file(key.index);
+        true
+    }
+
+    /// Takes the least value whose deadline is at most `now`, with that deadline.
+    pub fn pop(&mut self, now: u64) -> Option<(u64, T)> {
+        loop {
+            let Entry { rank, id } = self.calendar.first_due(&mut self.slab, now)?;
+            self.calendar.remove_first();
+            if self.slab.rank(id) == Some(rank) {
+                return self.slab.remove(id).map(|value| (rank.deadline, value));
+            }
+        }
+    }
+
+    /// When to call [`pop`](Self::pop) next, or `None` if the wheel is empty.
+    ///
+    /// This is the earliest deadline, except that it can be sooner after a value was cancelled or
+    /// postponed.
+    pub fn next_deadline(&mut self) -> Option<u64> {
+        self.calendar.next_deadline(&mut self.slab)
+    }
+
+    /// How many values the wheel holds.
+    pub fn len(&self) -> usize {
+        self.slab.records.len() - self.slab.vacant.len()
+    }
+
+    /// Whether the wheel holds no values.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    fn file(&mut self, index: u32) {
+        self.calendar.file(&mut self.slab, index);
+        if self.calendar.is_cluttered(self.slab.records.len()) {
+            self.calendar.rebuild(&mut self.slab);
+        }
+    }
+}
+
+impl<T> fmt::Debug for Wheel<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Wheel").field("len", &self.len()).finish_non_exhaustive()
+    }
+}
+
+struct Slab<T> {
+    records: Vec<Record<T>>,
+    vacant: Vec<u32>,
+}
+
+struct Record<T> {
+    rank: Rank,
+    /// Outlives the value, so that the next one can use the same hint.
+    place: Place,
+    value: Option<T>,
+}
+
+impl<T> Slab<T> {
+    fn insert(&mut self, rank: Rank, value: T) -> u32 {
+        if let Some(index) = self.vacant.pop() {
+            let record = &mut self.records[index as usize];
+            (record.rank, record.value) = (rank, Some(value));
+            return index;
+        }
+        let index = u32::try_from(self.records.len()).expect("a wheel holds at most 2^32 values");
+        self.records.push(Record { rank, place: Place::NOWHERE, value: Some(value) });
+        index
+    }
+
+    fn get(&mut self, key: Key) -> Option<&mut Record<T>> {
+        let record = self.records.get_mut(key.index as usize)?;
+        (record.value.is_some() && record.rank.sequence == key.sequence).then_some(record)
+    }
+
+    fn remove(&mut self, index: u32) -> Option<T> {
+        let value = self.records[index as usize].value.take()?;
+        self.vacant.push(index);
+        Some(value)
+    }
+}
+
+impl<T> Store for Slab<T> {
+    type Id = u32;
+
+    fn rank(&self, id: u32) -> Option<Rank> {
+        let record = &self.records[id as usize];
+        record.value.is_some().then_some(record.rank)
+    }
+
+    fn place(&self, id: u32) -> Place {
+        self.records[id as usize].place
+    }
+
+    fn set_place(&mut self, id: u32, place: Place) {
+        self.records[id as usize].place = place;
+    }
+
+    fn prefetch(&self, id: u32) {
+        os::prefetch(self.records.as_ptr().wrapping_add(id as usize).cast());
+    }
+}
