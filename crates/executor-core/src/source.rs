@@ -1,0 +1,86 @@
+//! What an executor asks of its owner.
+
+use std::io;
+use std::time::Instant;
+
+use crate::{Executor, ThreadStart};
+
+/// The owner of an [`Executor`]: it runs the jobs, and may have timed work of its own. Each worker
+/// holds a clone. No method may panic.
+///
+/// Times are numbers on the source's own clock, and `u64::MAX` is never.
+pub trait Source: Clone + Send + 'static {
+    /// What [`Executor::spawn`] queues.
+    type Job: Send + 'static;
+
+    /// What [`poll`](Self::poll) hands out.
+    type Due;
+
+    /// The executor that this source owns.
+    fn executor(&self) -> &Executor<Self::Job>;
+
+    /// Runs a spawned job.
+    fn run(&self, job: Self::Job);
+
+    /// Claims timed work that is due.
+    fn poll(&self) -> Poll<Self::Due>;
+
+    /// Runs what [`poll`](Self::poll) claimed.
+    fn run_due(&self, due: Self::Due);
+
+    /// The time by which `poll` must be called. Whoever lowers it then passes a `SeqCst` fence and
+    /// calls [`Executor::wake_by`].
+    fn next_due(&self) -> u64;
+
+    /// Whether the time `next_due` has come.
+    fn is_due(&self) -> bool;
+
+    /// Whether no work is waiting or running. The last worker stays until then.
+    ///
+    /// New work is counted first; then comes a `SeqCst` fence, and [`Executor::ensure_worker`] or
+    /// [`Executor::has_worker`]. Work that leaves on another thread is followed by a fence and
+    /// [`Executor::wake_if_drained`].
+    fn is_drained(&self) -> bool;
+
+    /// Starts a thread that calls [`ThreadStart::run`].
+    ///
+    /// # Errors
+    ///
+    /// If no thread was started.
+    fn start_thread(&self, start: ThreadStart) -> io::Result<()> {
+        start.spawn()
+    }
+
+    /// Wraps the whole life of a worker, on its thread.
+    fn around_worker(&self, work: impl FnOnce()) {
+        work();
+    }
+
+    /// Wraps each sleep of a worker. Lowering `next_due` in here keeps that worker awake.
+    fn around_sleep(&self, sleep: impl FnOnce()) {
+        sleep();
+    }
+
+    /// Called when work may have been accepted for a thread that then never ran. The source must
+    /// give up what it holds, if there is still no worker.
+    fn abandon(&self) {}
+
+    /// Called once, when the executor is closed and drained and its workers have left.
+    fn terminated(&self) {}
+}
+
+/// The result of [`Source::poll`].
+#[derive(Debug)]
+pub enum Poll<T> {
+    /// Run this.
+    Ready(T),
+    /// Another thread is in the way.
+    Retry,
+    /// Nothing is due.
+    Idle {
+        /// The value of [`Source::next_due`] that this answer stands for.
+        next_due: u64,
+        /// When to poll again, unless woken.
+        wake_at: Option<Instant>,
+    },
+}

@@ -1,0 +1,134 @@
+//! The one place that chooses between the real primitives and loom's.
+
+pub(crate) use imp::*;
+pub(crate) use std::sync::atomic::Ordering;
+
+/// No lock in this crate is held across code that can panic.
+pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
+    result.unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+#[cfg(not(scheduled_pool_loom))]
+mod imp {
+    pub(crate) use crate::os::Bell;
+    pub(crate) use crossbeam_deque::{Injector, Steal, Stealer, Worker};
+    pub(crate) use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, fence};
+    pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, RwLock};
+    pub(crate) use std::{thread, thread_local};
+
+    /// How often a worker retries a busy source before it takes a nap.
+    pub(crate) const BUSY_RETRIES: u32 = 6;
+
+    pub(crate) fn now() -> std::time::Instant {
+        std::time::Instant::now()
+    }
+}
+
+#[cfg(scheduled_pool_loom)]
+mod imp {
+    use std::cell::Cell;
+    use std::collections::VecDeque;
+    use std::sync::Arc;
+    use std::time::{Duration, Instant};
+
+    use super::Ordering;
+
+    pub(crate) use crossbeam_deque::Steal;
+    pub(crate) use loom::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, fence};
+    pub(crate) use loom::sync::{Condvar, Mutex, MutexGuard, RwLock};
+    pub(crate) use loom::{thread, thread_local};
+
+    pub(crate) const BUSY_RETRIES: u32 = 0;
+
+    loom::thread_local!(
+        static NOW: Cell<Instant> = Cell::new(Instant::now());
+    );
+
+    /// A virtual clock for each thread, which moves only when one of its waits times out.
+    pub(crate) fn now() -> Instant {
+        NOW.with(Cell::get)
+    }
+
+    /// A wait of under a minute times out at once, and a longer one never does. So a model that
+    /// loses a wake-up deadlocks.
+    #[derive(Default)]
+    pub(crate) struct Bell {
+        rings: AtomicU64,
+        lock: Mutex<()>,
+        rung: Condvar,
+    }
+
+    impl Bell {
+        pub(crate) fn ticket(&self) -> u32 {
+            self.rings.load(Ordering::Relaxed) as u32
+        }
+
+        pub(crate) fn wait(&self, ticket: u32, until: Option<Instant>) {
+            if let Some(until) = until.filter(|&until| until < now() + Duration::from_secs(60)) {
+                NOW.with(|now| now.set(now.get().max(until)));
+                return thread::yield_now();
+            }
+            let guard = self.lock.lock().unwrap();
+            if self.ticket() == ticket {
+                drop(self.rung.wait(guard));
+            }
+        }
+
+        pub(crate) fn ring(&self) {
+            let _guard = self.lock.lock().unwrap();
+            self.rings.fetch_add(1, Ordering::Relaxed);
+            self.rung.notify_one();
+        }
+    }
+
+    /// Stands in for all three of crossbeam's queue types. Loom sees only the length, and checking
+    /// for emptiness is relaxed, since a lock there would hide a missing fence.
+    pub(crate) struct Queue<T>(Arc<(AtomicUsize, std::sync::Mutex<VecDeque<T>>)>);
+
+    pub(crate) use {Queue as Injector, Queue as Stealer, Queue as Worker};
+
+    impl<T> Queue<T> {
+        pub(crate) fn new() -> Self {
+            Self(Arc::new((AtomicUsize::new(0), Default::default())))
+        }
+
+        pub(crate) fn new_fifo() -> Self {
+            Self::new()
+        }
+
+        pub(crate) fn stealer(&self) -> Self {
+            Self(Arc::clone(&self.0))
+        }
+
+        pub(crate) fn len(&self) -> usize {
+            self.0.0.load(Ordering::Relaxed)
+        }
+
+        pub(crate) fn is_empty(&self) -> bool {
+            self.len() == 0
+        }
+
+        pub(crate) fn push(&self, job: T) {
+            self.0.1.lock().unwrap().push_back(job);
+            self.0.0.fetch_add(1, Ordering::Release);
+        }
+
+        pub(crate) fn pop(&self) -> Option<T> {
+            let take = |len: usize| len.checked_sub(1);
+            self.0.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, take).ok()?;
+            self.0.1.lock().unwrap().pop_front()
+        }
+
+        pub(crate) fn steal(&self) -> Steal<T> {
+            self.pop().map_or(Steal::Empty, Steal::Success)
+        }
+
+        pub(crate) fn steal_batch_and_pop(&self, into: &Self) -> Steal<T> {
+            let first = self.steal();
+            if let Some(second) = first.is_success().then(|| self.pop()).flatten() {
+                into.push(second);
+            }
+            first
+        }
+    }
+}
