@@ -1,0 +1,122 @@
+//! The pool behind its handles: a set of timers whose host holds the executor.
+//!
+//! Everything hangs off one allocation, which any task's slot leads to. An [`Engine`] can add
+//! tasks and start threads; a task's handle reaches only [`Shared`], and keeps only memory alive.
+
+mod admission;
+mod hooks;
+mod lifecycle;
+mod shutdown;
+mod source;
+
+use std::ptr;
+use std::time::Duration;
+
+use executor_core::Executor;
+use timer_wheel::front::{Config, Host, Timers};
+
+pub(crate) use admission::{OnRefusal, Start};
+pub(crate) use hooks::Hooks;
+pub(crate) use lifecycle::{Lifecycle, Policy};
+
+use crate::Stats;
+use crate::clock::Clock;
+use crate::lateness::Recorder;
+use crate::stats::Counters;
+use crate::sync::AtomicUsize;
+use admission::Cap;
+
+pub(crate) type Timer = timer_wheel::front::Timer<Shared>;
+
+#[derive(Clone)]
+pub(crate) struct Engine(Timers<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) clock: Clock,
+    pub(crate) executor: Executor<Timer>,
+    pub(crate) lifecycle: Lifecycle,
+    pub(crate) hooks: Hooks,
+    pub(crate) counters: Counters,
+    pub(crate) lateness: Recorder,
+    cap: Option<Cap>,
+    /// How many `ScheduledPool`s there are.
+    pub(crate) clones: AtomicUsize,
+}
+
+pub(crate) struct Settings {
+    pub(crate) threads: executor_core::Config,
+    pub(crate) tick: Duration,
+    pub(crate) clock: Clock,
+    pub(crate) max_tasks: Option<usize>,
+    pub(crate) lifecycle: Lifecycle,
+    pub(crate) hooks: Hooks,
+}
+
+impl Engine {
+    pub(crate) fn new(settings: Settings) -> Self {
+        let Settings { threads, tick, clock, max_tasks, lifecycle, hooks } = settings;
+        let mut config = Config { tick, ..Config::default() };
+        if clock.manual.is_some() {
+            // Memory must not wait for a clock that may never move again.
+            config.tidy_delay = Duration::ZERO;
+        }
+        let shared = Shared {
+            clock,
+            executor: Executor::new(threads),
+            lifecycle,
+            hooks,
+            counters: Counters::default(),
+            lateness: Recorder::new(),
+            cap: max_tasks.map(Cap::new),
+            clones: AtomicUsize::new(0),
+        };
+        let engine = Self(Timers::new(shared, config));
+        if let Some(manual) = &engine.shared().clock.manual {
+            manual.attach(&engine);
+        }
+        engine
+    }
+
+    #[inline]
+    pub(crate) fn timers(&self) -> &Timers<Shared> {
+        &self.0
+    }
+
+    #[inline]
+    pub(crate) fn shared(&self) -> &Shared {
+        self.0.host()
+    }
+}
+
+impl PartialEq for Engine {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.shared(), other.shared())
+    }
+}
+
+impl Shared {
+    pub(crate) fn stats(&self) -> Stats {
+        let (workers, largest_workers) = self.executor.worker_counts();
+        let lateness = self.lateness.snapshot();
+        Stats { workers, largest_workers, lateness, ..self.counters.snapshot() }
+    }
+
+    pub(crate) fn is_drained(&self) -> bool {
+        self.counters.tasks() == 0
+    }
+}
+
+impl Host for Shared {
+    #[inline]
+    fn wake_by(&self, time: u64) {
+        match &self.clock.manual {
+            None => self.executor.wake_by(time),
+            Some(manual) if time <= manual.time() => self.executor.wake(),
+            Some(_) => {}
+        }
+    }
+
+    fn is_polled(&self) -> bool {
+        self.executor.has_worker()
+    }
+}

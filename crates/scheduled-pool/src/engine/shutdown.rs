@@ -1,0 +1,74 @@
+//! From shutdown to termination. `lifecycle` has the argument for the races.
+
+use timer_wheel::front::{Stage, contain};
+
+use super::lifecycle::Flags;
+use super::{Engine, Policy};
+use crate::scope::Scope;
+use crate::stats::Event;
+use crate::sync::{unpoisoned, yield_now};
+use crate::{Unstarted, task};
+
+impl Engine {
+    pub(crate) fn shutdown(&self) {
+        self.sweep(self.shared().lifecycle.shut_down());
+        self.shared().executor.close(self);
+    }
+
+    pub(crate) fn shutdown_now(&self) -> Vec<Unstarted> {
+        let shared = self.shared();
+        shared.lifecycle.halt();
+        let hand_back = |timer| {
+            shared.depart(Event::Left);
+            Unstarted::new(self, timer)
+        };
+        let unstarted = self.timers().detach_all().into_iter().map(hand_back).collect();
+        // Only now, or a task that stops at once would free its worker for the next in line.
+        for timer in self.timers().find(|stage, _| stage == Stage::Running) {
+            task::cancel(&timer);
+        }
+        shared.executor.close(self);
+        unstarted
+    }
+
+    pub(crate) fn set_policy(&self, kind: Policy, allowed: bool) {
+        let flags = self.shared().lifecycle.allow(kind, allowed);
+        if flags.forbids(kind) {
+            self.sweep(flags);
+        }
+    }
+
+    fn sweep(&self, flags: Flags) {
+        // What is left after a halt is being handed back.
+        if !flags.is_halted() {
+            let now = self.shared().clock.now();
+            for timer in self.timers().find(|stage, repeats| flags.excludes(stage, repeats, now)) {
+                task::cancel_waiting(&timer);
+            }
+        }
+    }
+
+    /// After shutdown, a task that never had a worker has left. Nobody else will notice.
+    pub(super) fn terminate_if_unstaffed(&self) {
+        let shared = self.shared();
+        if shared.lifecycle.flags().is_shut_down() && !shared.executor.has_worker() {
+            shared.executor.close(self);
+        }
+    }
+
+    pub(super) fn terminate(&self) {
+        let shared = self.shared();
+        // A cancelled task is counted out just before its end is visible.
+        while !self.timers().find(|stage, _| stage == Stage::Cancelling).is_empty() {
+            yield_now();
+        }
+        if let Some(manual) = &shared.clock.manual {
+            manual.detach(self);
+        }
+        let hook = unpoisoned(shared.hooks.on_terminated.lock()).take();
+        if let Some(hook) = hook {
+            Scope::Pool(self).enter(|| contain(hook));
+        }
+        shared.lifecycle.terminate();
+    }
+}

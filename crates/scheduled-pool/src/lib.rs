@@ -1,0 +1,62 @@
+//! Java's `ScheduledThreadPoolExecutor` for Rust, on a lock-free hierarchical timing wheel.
+//!
+//! A [`ScheduledPool`] runs closures after a delay or periodically. It holds millions of them,
+//! starts them in exact order of deadline, and never makes a caller wait.
+//!
+//! ```
+//! use scheduled_pool::ScheduledPool;
+//! use std::time::Duration;
+//!
+//! let pool = ScheduledPool::new(4);
+//! let answer = pool.schedule(Duration::from_millis(50), || 6 * 7)?;
+//! let timeout = pool.schedule(Duration::from_secs(30), || println!("no reply"))?;
+//! timeout.reschedule(Duration::from_secs(30)); // Traffic arrived.
+//! timeout.cancel(); // The closure is dropped here.
+//! assert_eq!(answer.join()?, 42); // Or `answer.await`.
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | See |
+//! |-|-|
+//! | run something once | [`ScheduledPool::schedule`], [`execute`](ScheduledPool::execute), [`spawn`](ScheduledPool::spawn) |
+//! | run it again and again | [`ScheduledPool::schedule_at_fixed_rate`], [`Repeat`] |
+//! | cancel, move or wait for it | [`TaskHandle`], [`TaskRef`] |
+//! | do any of that from inside the task | [`current`] |
+//! | wait in async code | [`ScheduledPool::sleep`], [`timeout`](ScheduledPool::timeout) |
+//! | set threads, limits and hooks | [`Builder`] |
+//! | test without waiting | [`ManualClock`] |
+
+#![deny(unsafe_code)]
+
+// How the crate fits together:
+//
+// * `pool` and `builder` are the public face. They only translate their arguments.
+// * `engine` joins the wheel to the executor: it admits a task, feeds the workers, and shuts down.
+// * `task` is what sits in a slot (a one-shot or a series) and the handles that lead to it.
+
+mod builder;
+mod clock;
+pub mod current;
+mod engine;
+mod error;
+mod future;
+mod lateness;
+mod pool;
+mod repeat;
+#[allow(unsafe_code)]
+mod scope;
+mod signal;
+mod stats;
+mod sync;
+mod task;
+
+pub use builder::Builder;
+pub use clock::ManualClock;
+pub use error::{BuildError, InvokeError, JoinError, ScheduleError, TimeoutError};
+pub use executor_core::ThreadStart;
+pub use future::{Sleep, Timeout};
+pub use lateness::Lateness;
+pub use pool::ScheduledPool;
+pub use repeat::{IntoNext, Missed, Next, Repeat, Run};
+pub use stats::Stats;
+pub use task::{Invocation, Status, TaskHandle, TaskInfo, TaskRef, Unstarted};

@@ -1,0 +1,158 @@
+//! The calls that add a task.
+
+use std::time::{Duration, Instant};
+
+use super::ScheduledPool;
+use crate::engine::{OnRefusal, Start};
+use crate::task::{submit_once, submit_series};
+use crate::{IntoNext, Repeat, Run, ScheduleError, Sleep, TaskHandle, Timeout};
+
+impl ScheduledPool {
+    /// Runs `task` once, `delay` from now.
+    ///
+    /// The handle gets its result or its panic; dropping the handle leaves the task to run. A
+    /// closure and a result of up to about 200 bytes cost no allocation.
+    ///
+    /// # Errors
+    ///
+    /// `ShutDown` or `Full`, unless [`on_rejected`](crate::Builder::on_rejected) takes the task,
+    /// and `NoThread` if the pool has no thread and cannot start one.
+    #[inline]
+    pub fn schedule<T: Send + 'static>(
+        &self,
+        delay: Duration,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, ScheduleError> {
+        self.once(Start::At(self.engine.shared().clock.after(delay)), task)
+    }
+
+    /// Runs `task` once, at `deadline` by the pool's clock. A past deadline is due at once, and
+    /// comes before later ones.
+    ///
+    /// # Errors
+    ///
+    /// As for [`schedule`](Self::schedule).
+    #[inline]
+    pub fn schedule_at<T: Send + 'static>(
+        &self,
+        deadline: Instant,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, ScheduleError> {
+        self.once(Start::At(self.engine.shared().clock.timeline.time(deadline)), task)
+    }
+
+    /// Runs `task` with no delay, after the tasks that are due already.
+    ///
+    /// # Errors
+    ///
+    /// As for [`schedule`](Self::schedule).
+    #[doc(alias = "submit")]
+    #[inline]
+    pub fn execute<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, ScheduleError> {
+        self.schedule(Duration::ZERO, task)
+    }
+
+    /// Runs `task` soon, in no order, through the workers' work-stealing queues. Spawned and timed
+    /// tasks take turns, so neither kind starves the other. A spawned task cannot be rescheduled.
+    ///
+    /// # Errors
+    ///
+    /// As for [`schedule`](Self::schedule).
+    #[inline]
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, ScheduleError> {
+        self.once(Start::Soon, task)
+    }
+
+    #[inline]
+    fn once<T: Send + 'static>(
+        &self,
+        start: Start,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, ScheduleError> {
+        submit_once(&self.engine, start, OnRefusal::AskHandler, task).map(TaskHandle::new)
+    }
+
+    /// Runs `task` after `first`, and then every `period` without drift. Runs never overlap, and
+    /// missed ones are made up. It goes on until it is cancelled, it panics or the pool shuts down.
+    ///
+    /// # Errors
+    ///
+    /// As for [`schedule_repeating`](Self::schedule_repeating).
+    #[doc(alias = "scheduleAtFixedRate")]
+    pub fn schedule_at_fixed_rate(
+        &self,
+        first: Duration,
+        period: Duration,
+        mut task: impl FnMut() + Send + 'static,
+    ) -> Result<TaskHandle<()>, ScheduleError> {
+        self.schedule_repeating(Repeat::fixed_rate(period).first_after(first), move |_| task())
+    }
+
+    /// Runs `task` after `first`, and again `delay` after each run returns. It goes on until it is
+    /// cancelled, it panics or the pool shuts down.
+    ///
+    /// # Errors
+    ///
+    /// As for [`schedule_repeating`](Self::schedule_repeating).
+    #[doc(alias = "scheduleWithFixedDelay")]
+    pub fn schedule_with_fixed_delay(
+        &self,
+        first: Duration,
+        delay: Duration,
+        mut task: impl FnMut() + Send + 'static,
+    ) -> Result<TaskHandle<()>, ScheduleError> {
+        self.schedule_repeating(Repeat::fixed_delay(delay).first_after(first), move |_| task())
+    }
+
+    /// Runs `task` again and again by `plan`. What it [returns](IntoNext) can move the next run, or
+    /// end the series with a result. Runs never overlap, and each sees what the last one wrote.
+    ///
+    /// ```
+    /// use scheduled_pool::{Next, Repeat, ScheduledPool};
+    /// use std::time::Duration;
+    ///
+    /// let pool = ScheduledPool::new(1);
+    /// let plan = Repeat::backoff(Duration::from_millis(1), Duration::from_secs(1));
+    /// let retry = pool.schedule_repeating(plan, |run| match run.number() {
+    ///     0..3 => Next::Continue,
+    ///     attempt => Next::Stop(attempt),
+    /// })?;
+    /// assert_eq!(retry.join()?, 3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `ZeroPeriod` if the plan has a zero period, delay or back-off, and otherwise as for
+    /// [`schedule`](Self::schedule).
+    pub fn schedule_repeating<R: IntoNext>(
+        &self,
+        plan: Repeat,
+        task: impl FnMut(&Run) -> R + Send + 'static,
+    ) -> Result<TaskHandle<R::Output>, ScheduleError> {
+        submit_series(&self.engine, plan, task).map(TaskHandle::new)
+    }
+
+    /// A future that is ready `delay` after this call, under any async runtime.
+    ///
+    /// It is an empty task of this pool. If the pool refuses it, the future gives that error without
+    /// asking `on_rejected`; if the pool cancels it, the future gives `ShutDown`.
+    #[inline]
+    pub fn sleep(&self, delay: Duration) -> Sleep {
+        Sleep::new(&self.engine, delay)
+    }
+
+    /// Gives `future` until `limit` after this call, under any async runtime. The future is polled
+    /// first, so a value that is ready always wins. The timer is a [`sleep`](Self::sleep).
+    #[doc(alias = "orTimeout")]
+    #[inline]
+    pub fn timeout<F: Future>(&self, limit: Duration, future: F) -> Timeout<F> {
+        Timeout::new(future, self.sleep(limit))
+    }
+}

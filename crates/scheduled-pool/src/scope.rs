@@ -1,0 +1,82 @@
+//! What the calling thread is doing on behalf of a pool: a stack of frames, innermost first.
+
+use std::cell::Cell;
+use std::ptr;
+
+use crate::engine::{Engine, Shared, Timer};
+use crate::sync::thread_local;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    /// Being a worker, or inside a hook or `Unstarted::run`.
+    Pool(&'a Engine),
+    /// Running this task. A `Pool` frame lies further out.
+    Running(&'a Timer),
+    /// Dropping this task's closure.
+    Dropping(&'a Timer),
+}
+
+struct Frame<'a> {
+    scope: Scope<'a>,
+    outer: *const (),
+}
+
+thread_local! {
+    /// Null, or a `Frame` on this thread's stack. It has no destructor, so it works in others'.
+    static INNERMOST: Cell<*const ()> = const { Cell::new(ptr::null()) };
+}
+
+impl Drop for Frame<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        INNERMOST.with(|innermost| innermost.set(self.outer));
+    }
+}
+
+impl Scope<'_> {
+    /// Runs `f` inside this scope.
+    #[inline]
+    pub(crate) fn enter<R>(self, f: impl FnOnce() -> R) -> R {
+        let frame = Frame { scope: self, outer: INNERMOST.with(Cell::get) };
+        INNERMOST.with(|innermost| innermost.set(ptr::from_ref(&frame).cast()));
+        f()
+    }
+
+    fn host(&self) -> &Shared {
+        match self {
+            Self::Pool(engine) => engine.shared(),
+            Self::Running(timer) | Self::Dropping(timer) => timer.host(),
+        }
+    }
+}
+
+/// The first answer that `pick` gives, from the innermost scope outwards.
+pub(crate) fn find<R>(mut pick: impl FnMut(Scope<'_>) -> Option<R>) -> Option<R> {
+    let mut next = INNERMOST.with(Cell::get);
+    // SAFETY: a frame unlinks itself before `enter` returns, so all that are linked belong to calls
+    // that enclose this one. `pick` cannot keep what it is shown.
+    while let Some(frame) = unsafe { next.cast::<Frame<'_>>().as_ref() } {
+        if let Some(found) = pick(frame.scope) {
+            return Some(found);
+        }
+        next = frame.outer;
+    }
+    None
+}
+
+fn any(test: impl Fn(Scope<'_>) -> bool) -> bool {
+    find(|scope| test(scope).then_some(())).is_some()
+}
+
+/// Whether the task cannot end before the caller returns.
+pub(crate) fn is_inside_task(task: &Timer) -> bool {
+    any(|scope| matches!(scope, Scope::Running(timer) | Scope::Dropping(timer) if timer == task))
+}
+
+pub(crate) fn is_inside_pool(pool: &Shared) -> bool {
+    any(|scope| ptr::eq(scope.host(), pool))
+}
+
+pub(crate) fn is_inside_any_pool() -> bool {
+    any(|_| true)
+}

@@ -1,0 +1,132 @@
+//! What any handle can do to a task.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use timer_wheel::front::{Cancel, Cancelling, NEVER, Outcome, Stage};
+
+use crate::engine::{Shared, Timer};
+use crate::scope::{self, Scope};
+use crate::signal::{Limit, Signal};
+use crate::stats::Event;
+
+/// Where a task is in its life. The last three are ends, and a task reaches exactly one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Status {
+    /// Waiting to run, or to run again.
+    Pending,
+    /// Running.
+    Running,
+    /// It returned a value.
+    Completed,
+    /// It was cancelled.
+    Cancelled,
+    /// It panicked.
+    Panicked,
+}
+
+pub(super) fn status(timer: &Timer) -> Status {
+    match timer.stage() {
+        Stage::Pending(_) | Stage::Queued | Stage::Detached(_) => Status::Pending,
+        Stage::Cancelling | Stage::CancellingDetached => Status::Pending,
+        Stage::Running | Stage::RunningDetached | Stage::Stopping => Status::Running,
+        Stage::Ended(Outcome::Completed) => Status::Completed,
+        Stage::Ended(Outcome::Cancelled) => Status::Cancelled,
+        Stage::Ended(Outcome::Failed) => Status::Panicked,
+    }
+}
+
+pub(crate) fn is_stopping(timer: &Timer) -> bool {
+    timer.stage() == Stage::Stopping
+}
+
+pub(super) fn remaining(timer: &Timer) -> Option<Duration> {
+    match timer.stage() {
+        Stage::Pending(NEVER) | Stage::Detached(NEVER) => Some(Duration::MAX),
+        Stage::Pending(deadline) | Stage::Detached(deadline) => {
+            Some(Duration::from_nanos(deadline.saturating_sub(timer.host().clock.now())))
+        }
+        Stage::Queued => Some(Duration::ZERO),
+        _ => None,
+    }
+}
+
+#[inline]
+pub(crate) fn cancel(timer: &Timer) -> bool {
+    match timer.cancel() {
+        Cancel::Won(cancelling) => end_cancelled(timer, cancelling),
+        Cancel::StoppedSeries => {}
+        Cancel::TooLate => return false,
+    }
+    true
+}
+
+/// Leaves a running task alone, without asking it to stop.
+pub(crate) fn cancel_waiting(timer: &Timer) {
+    if let Some(cancelling) = timer.cancel_waiting() {
+        end_cancelled(timer, cancelling);
+    }
+}
+
+/// The second half of the protocol in `lifecycle`, for a task that has just been published.
+#[inline]
+pub(crate) fn cancel_if_excluded(timer: &Timer) {
+    let shared = timer.host();
+    let flags = shared.lifecycle.flags();
+    if flags.is_shut_down() && flags.excludes(timer.stage(), timer.repeats(), shared.clock.now()) {
+        if flags.is_halted() {
+            cancel(timer);
+        } else {
+            cancel_waiting(timer);
+        }
+    }
+}
+
+#[inline]
+fn end_cancelled(timer: &Timer, mut cancelling: Cancelling<'_, Shared>) {
+    if cancelling.needs_drop() {
+        Scope::Dropping(timer).enter(|| cancelling.drop_payload());
+    }
+    if cancelling.was_detached() {
+        return;
+    }
+    let shared = timer.host();
+    shared.depart(Event::Cancelled);
+    drop(cancelling);
+    shared.executor.wake_if_drained(|| shared.is_drained());
+}
+
+#[inline]
+pub(crate) fn reschedule(timer: &Timer, deadline: impl FnOnce(&Shared) -> u64) -> bool {
+    // With many timers the slot is seldom cached. Its miss overlaps the reading of the clock.
+    timer.prefetch();
+    let shared = timer.host();
+    let deadline = deadline(shared);
+    if shared.lifecycle.flags().is_shut_down() || !timer.move_to(deadline) {
+        return false;
+    }
+    cancel_if_excluded(timer);
+    true
+}
+
+/// Waits for the task to end, unless it is the task that is asking. Says whether it has.
+pub(super) fn wait(timer: &Timer, limit: Duration) -> bool {
+    let has_ended = |timer: &Timer| timer.outcome().is_some();
+    has_ended(timer) || !scope::is_inside_task(timer) && wait_until(timer, limit, has_ended)
+}
+
+/// Waits for a condition that comes true when the task ends or is asked to stop.
+pub(crate) fn wait_until(timer: &Timer, limit: Duration, holds: impl Fn(&Timer) -> bool) -> bool {
+    let limit = Limit::after(limit);
+    let signal = Arc::new(Signal::default());
+    let waker = Waker::from(Arc::clone(&signal));
+    loop {
+        timer.watch(&waker);
+        if holds(timer) || !signal.wait(limit) || holds(timer) {
+            timer.unwatch(&waker);
+            return holds(timer);
+        }
+        signal.clear();
+    }
+}

@@ -1,0 +1,47 @@
+//! A task that runs once.
+
+use timer_wheel::front::{Payload, Running};
+
+use super::run::{End, Turn};
+use super::wrap::{Attempt, Bare, Wrap, decorate};
+use super::{Output, Owner};
+use crate::ScheduleError;
+use crate::engine::{Engine, OnRefusal, Shared, Start};
+
+struct Once<F, W> {
+    body: F,
+    wrapper: W,
+}
+
+#[inline]
+pub(crate) fn submit_once<T: Send + 'static>(
+    engine: &Engine,
+    start: Start,
+    on_refusal: OnRefusal,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> Result<Owner<T>, ScheduleError> {
+    match decorate(engine, start, false) {
+        None => engine.submit(start, on_refusal, Once { body, wrapper: Bare }),
+        Some((start, wrapper)) => engine.submit(start, on_refusal, Once { body, wrapper }),
+    }
+}
+
+impl<T, F, W> Payload<Shared> for Once<F, W>
+where
+    T: Send + 'static,
+    F: FnOnce() -> T + Send + 'static,
+    W: Wrap,
+{
+    type Output = Output<T>;
+
+    fn fire(running: Running<Shared, Self>) {
+        let turn = Turn::of(&running);
+        let (Self { body, mut wrapper }, ending) = running.take();
+        let end = match turn.run(ending.timer(), &mut wrapper, body) {
+            Attempt::Returned(value) => End::Completed(value),
+            Attempt::Panicked(panic) | Attempt::WrapperPanicked(panic) => End::Panicked(panic),
+            Attempt::Skipped => End::Cancelled,
+        };
+        turn.end(ending, wrapper, end);
+    }
+}

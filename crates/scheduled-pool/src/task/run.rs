@@ -1,0 +1,88 @@
+//! What every run and every end has in common: the scope, the counters and `on_panic`.
+
+use timer_wheel::front::{Ending, Payload, Running, contain};
+
+use super::Output;
+use super::wrap::{Attempt, PanicPayload, Wrap};
+use crate::TaskRef;
+use crate::engine::{Shared, Timer};
+use crate::error::Panic;
+use crate::scope::Scope;
+use crate::stats::Event;
+
+/// What the pool knows of a run that has been claimed.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
+    /// Zero for a spawned task.
+    pub(super) due: u64,
+    /// A task that was handed back counts nowhere.
+    pub(super) is_in_pool: bool,
+}
+
+/// How a task that was claimed ends.
+pub(super) enum End<T> {
+    Completed(T),
+    Panicked(PanicPayload),
+    Cancelled,
+}
+
+impl Turn {
+    #[inline]
+    pub(super) fn of<P: Payload<Shared>>(running: &Running<Shared, P>) -> Self {
+        Self { due: running.due(), is_in_pool: !running.was_detached() }
+    }
+
+    #[inline]
+    pub(super) fn run<R>(
+        self,
+        timer: &Timer,
+        wrapper: &mut impl Wrap,
+        body: impl FnOnce() -> R,
+    ) -> Attempt<R> {
+        let shared = timer.host();
+        if self.is_in_pool {
+            let run = shared.counters.count(Event::RunStarted);
+            if self.due != 0 {
+                shared.lateness.sample(run, || shared.clock.now().saturating_sub(self.due));
+            }
+        }
+        let attempt = Scope::Running(timer).enter(|| wrapper.attempt(body));
+        let is_skipped = matches!(attempt, Attempt::Skipped);
+        if self.is_in_pool {
+            shared.counters.count(if is_skipped { Event::RunSkipped } else { Event::RunEnded });
+        }
+        if let Attempt::Panicked(panic) | Attempt::WrapperPanicked(panic) = &attempt {
+            self.report(timer, panic);
+        }
+        attempt
+    }
+
+    #[cold]
+    fn report(self, timer: &Timer, panic: &PanicPayload) {
+        let shared = timer.host();
+        if self.is_in_pool {
+            shared.counters.count(Event::Panicked);
+        }
+        if let Some(hook) = &shared.hooks.on_panic {
+            Scope::Running(timer).enter(|| contain(|| hook(&TaskRef::of(timer), &**panic)));
+        }
+    }
+
+    /// Drops what is left of the task, counts it out, and only then makes its end visible.
+    #[inline]
+    pub(super) fn end<T, L>(self, ending: Ending<Shared, Output<T>>, leftovers: L, end: End<T>) {
+        let timer = ending.timer();
+        if std::mem::needs_drop::<L>() {
+            Scope::Dropping(timer).enter(|| contain(|| drop(leftovers)));
+        }
+        if self.is_in_pool {
+            let is_cancelled = matches!(end, End::Cancelled);
+            timer.host().depart(if is_cancelled { Event::Cancelled } else { Event::Left });
+        }
+        match end {
+            End::Completed(value) => ending.complete(Ok(value)),
+            End::Panicked(panic) => ending.fail(Err(Panic::new(panic))),
+            End::Cancelled => drop(ending),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! A task that the pool has handed back.
+
+use std::fmt;
+
+use crate::TaskRef;
+use crate::engine::{Engine, Timer};
+use crate::scope::Scope;
+
+/// A task that has left the pool without running, from
+/// [`shutdown_now`](crate::ScheduledPool::shutdown_now) or in
+/// [`on_rejected`](crate::Builder::on_rejected).
+///
+/// It is still [`Pending`](crate::Status::Pending) and can be cancelled, but it counts nowhere and
+/// does not hold up termination. Dropping this cancels it, so its handle is never left waiting.
+pub struct Unstarted {
+    engine: Engine,
+    timer: Timer,
+}
+
+impl Unstarted {
+    pub(crate) fn new(engine: &Engine, timer: Timer) -> Self {
+        Self { engine: engine.clone(), timer }
+    }
+
+    /// Runs the task now, on this thread, unless it has been cancelled. Its result or its panic
+    /// goes to its handle. A series runs once, and is then cancelled.
+    pub fn run(self) {
+        if let Some(claim) = self.timer.clone().start_detached() {
+            Scope::Pool(&self.engine).enter(|| claim.fire());
+        }
+    }
+
+    /// A handle to the task.
+    pub fn task_ref(&self) -> TaskRef {
+        TaskRef::of(&self.timer)
+    }
+}
+
+impl Drop for Unstarted {
+    fn drop(&mut self) {
+        super::cancel_waiting(&self.timer);
+    }
+}
+
+impl fmt::Debug for Unstarted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Unstarted").field(&self.task_ref()).finish()
+    }
+}

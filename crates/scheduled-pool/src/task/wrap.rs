@@ -1,0 +1,128 @@
+//! What stands between the pool and a task's body: nothing, or the user's wrapper.
+
+use std::any::Any;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::time::Instant;
+
+use timer_wheel::front::contain;
+
+use crate::engine::{Engine, Start};
+use crate::scope::Scope;
+
+pub(super) type PanicPayload = Box<dyn Any + Send>;
+
+/// What [`decorate`](crate::Builder::decorate) is told of a new task.
+#[derive(Clone, Debug)]
+pub struct TaskInfo {
+    is_periodic: bool,
+    deadline: Option<Instant>,
+}
+
+impl TaskInfo {
+    /// Whether the task is a series.
+    pub fn is_periodic(&self) -> bool {
+        self.is_periodic
+    }
+
+    /// The first deadline, or `None` for a spawned task and one that never fires.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+}
+
+/// One run of a task, for its [wrapper](crate::Builder::decorate) to make. Dropping it skips the
+/// run, which cancels a one-shot.
+pub struct Invocation<'a>(&'a mut dyn FnMut());
+
+impl Invocation<'_> {
+    /// Makes the run. This returns even if the task panics: the panic goes to its handle.
+    pub fn call(self) {
+        (self.0)();
+    }
+}
+
+impl fmt::Debug for Invocation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Invocation").finish_non_exhaustive()
+    }
+}
+
+/// What came of one run.
+pub(super) enum Attempt<R> {
+    Returned(R),
+    Panicked(PanicPayload),
+    /// Unlike the body's, this panic is never survived.
+    WrapperPanicked(PanicPayload),
+    Skipped,
+}
+
+pub(super) trait Wrap: Send + 'static {
+    /// Runs or drops `body`, and does not unwind.
+    fn attempt<R>(&mut self, body: impl FnOnce() -> R) -> Attempt<R>;
+}
+
+/// No wrapper. It takes neither room nor time.
+pub(super) struct Bare;
+
+impl Wrap for Bare {
+    #[inline]
+    fn attempt<R>(&mut self, body: impl FnOnce() -> R) -> Attempt<R> {
+        catch_unwind(AssertUnwindSafe(body)).map_or_else(Attempt::Panicked, Attempt::Returned)
+    }
+}
+
+pub(crate) type Wrapper = Box<dyn FnMut(Invocation<'_>) + Send>;
+
+impl Wrap for Wrapper {
+    fn attempt<R>(&mut self, body: impl FnOnce() -> R) -> Attempt<R> {
+        let mut body = Some(body);
+        let mut attempt = Attempt::Skipped;
+        let mut call = || attempt = body.take().map_or(Attempt::Skipped, |body| Bare.attempt(body));
+        let wrapped = catch_unwind(AssertUnwindSafe(|| self(Invocation(&mut call))));
+        contain(|| drop(body));
+        match wrapped {
+            Ok(()) => attempt,
+            Err(panic) => {
+                contain(|| drop(attempt));
+                Attempt::WrapperPanicked(panic)
+            }
+        }
+    }
+}
+
+/// Asks the `decorate` hook, if there is one, for a new task's wrapper. If the hook panics, the task
+/// is made due at once with a wrapper that passes the panic on, so that it ends like any other.
+#[inline]
+pub(super) fn decorate(
+    engine: &Engine,
+    start: Start,
+    is_periodic: bool,
+) -> Option<(Start, Wrapper)> {
+    engine
+        .shared()
+        .hooks
+        .decorate
+        .as_deref()
+        .map(|hook| call_hook(engine, hook, start, is_periodic))
+}
+
+#[inline(never)]
+fn call_hook(
+    engine: &Engine,
+    hook: &dyn Fn(&TaskInfo) -> Wrapper,
+    start: Start,
+    is_periodic: bool,
+) -> (Start, Wrapper) {
+    let clock = &engine.shared().clock;
+    let deadline = if let Start::At(time) = start { clock.timeline.instant(time) } else { None };
+    let info = TaskInfo { is_periodic, deadline };
+    match Scope::Pool(engine).enter(|| catch_unwind(AssertUnwindSafe(|| hook(&info)))) {
+        Ok(wrapper) => (start, wrapper),
+        Err(panic) => {
+            let mut panic = Some(panic);
+            let pass_on = move |_: Invocation<'_>| panic.take().map_or((), |p| resume_unwind(p));
+            (Start::At(clock.now()), Box::new(pass_on))
+        }
+    }
+}
