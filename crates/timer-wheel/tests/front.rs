@@ -1,0 +1,212 @@
+//! The lock-free front on its own, under a host that has no thread and no clock.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::task::{Wake, Waker};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use timer_wheel::front::{
+    Cancel, Claim, Config, Host, NEVER, Outcome, Payload, Poll, Running, Stage, Timeline, Timers,
+    after,
+};
+
+#[derive(Default)]
+struct Log {
+    fired: Mutex<Vec<u64>>,
+    last_wake: AtomicU64,
+    /// Shows whether the host has been dropped.
+    _witness: Arc<()>,
+}
+
+impl Host for Log {
+    fn wake_by(&self, time: u64) {
+        self.last_wake.store(time, SeqCst);
+    }
+
+    fn is_polled(&self) -> bool {
+        true
+    }
+}
+
+/// Logs its number, and leaves its value as the output.
+struct Once<T = ()>(u64, T);
+
+impl<T: Send + 'static> Payload<Log> for Once<T> {
+    type Output = T;
+
+    fn fire(run: Running<Log, Self>) {
+        let (Once(number, value), ending) = run.take();
+        ending.timer().host().fired.lock().unwrap().push(number);
+        ending.complete(value);
+    }
+}
+
+/// Logs each deadline.
+struct Every(u64);
+
+impl Payload<Log> for Every {
+    type Output = ();
+
+    const REPEATS: bool = true;
+
+    fn fire(mut run: Running<Log, Self>) {
+        let due = run.due();
+        let (timer, &mut Every(period)) = run.parts();
+        timer.host().fired.lock().unwrap().push(due);
+        drop(run.rearm(due + period));
+    }
+}
+
+fn timers() -> Timers<Log> {
+    Timers::new(Log::default(), Config::default())
+}
+
+fn claim(timers: &Timers<Log>, now: u64) -> Option<Claim<Log>> {
+    match timers.poll(|| now) {
+        Poll::Due(claim) => Some(claim),
+        Poll::Idle { .. } | Poll::Busy => None,
+    }
+}
+
+fn fire_until(timers: &Timers<Log>, now: u64) -> Vec<u64> {
+    std::iter::from_fn(|| claim(timers, now)).for_each(Claim::fire);
+    std::mem::take(&mut timers.host().fired.lock().unwrap())
+}
+
+#[test]
+fn timers_fire_by_deadline_and_then_by_insertion() {
+    let timers = timers();
+    let deadlines = [300, 100, 200, 100, NEVER];
+    let owners: Vec<_> =
+        (0..).zip(deadlines).map(|(n, at)| timers.insert(at, Once(n, ()))).collect();
+    assert!(owners[0].timer().move_to(200));
+    assert_eq!(fire_until(&timers, 99), []);
+    assert_eq!(fire_until(&timers, 100), [1, 3]);
+    assert_eq!(fire_until(&timers, NEVER - 1), [0, 2]);
+    assert_eq!(owners[4].timer().stage(), Stage::Pending(NEVER));
+}
+
+#[test]
+fn the_host_is_told_when_to_poll() {
+    let timers = timers();
+    assert_eq!((timers.next_due(), timers.next_deadline()), (u64::MAX, None));
+    let owner = timers.insert(9_000, Once(0, ()));
+    assert_eq!(timers.host().last_wake.load(SeqCst), 9_000);
+    assert!(matches!(timers.poll(|| 50), Poll::Idle { next_due: 9_000, wake_at: 9_000 }));
+    assert!(owner.timer().move_to(700));
+    assert_eq!((timers.host().last_wake.load(SeqCst), timers.next_due()), (700, 700));
+}
+
+#[test]
+fn an_output_is_taken_once_or_dropped() {
+    let (timers, value) = (timers(), Arc::new(()));
+    let [mut taken, kept, dropped] = [(); 3].map(|()| timers.insert(1, Once(0, value.clone())));
+    assert_eq!(taken.take(), None);
+    drop(dropped);
+    fire_until(&timers, 1);
+    assert!(taken.take().is_some() && taken.take().is_none());
+    assert_eq!(Arc::strong_count(&value), 2);
+    drop(kept);
+    assert_eq!(Arc::strong_count(&value), 1);
+}
+
+#[test]
+fn a_cancelled_timer_ends_when_its_payload_is_dropped() {
+    let (timers, value) = (timers(), Arc::new(()));
+    let owner = timers.insert(100, Once(0, value.clone()));
+    let Cancel::Won(cancelling) = owner.timer().cancel() else { panic!("it was pending") };
+    assert_eq!((owner.timer().stage(), Arc::strong_count(&value)), (Stage::Cancelling, 2));
+    assert_eq!(fire_until(&timers, 100), []);
+    drop(cancelling);
+    assert_eq!((owner.timer().outcome(), Arc::strong_count(&value)), (Some(Outcome::Cancelled), 1));
+}
+
+#[test]
+fn a_claim_is_past_cancelling_and_cancels_if_dropped() {
+    let (timers, value) = (timers(), Arc::new(()));
+    let owner = timers.insert(100, Once(0, value.clone()));
+    let claim = claim(&timers, 100).unwrap();
+    assert!(!owner.timer().move_to(200));
+    assert!(matches!(owner.timer().cancel(), Cancel::TooLate));
+    drop(claim);
+    assert_eq!((owner.timer().outcome(), Arc::strong_count(&value)), (Some(Outcome::Cancelled), 1));
+}
+
+#[test]
+fn a_running_series_can_be_moved_and_stopped() {
+    let timers = timers();
+    let owner = timers.insert(100, Every(100));
+    let first = claim(&timers, 100).unwrap();
+    assert!(owner.timer().move_to(550));
+    first.fire();
+    assert_eq!(fire_until(&timers, 700), [100, 550, 650]);
+    let last = claim(&timers, 750).unwrap();
+    assert!(matches!(owner.timer().cancel(), Cancel::StoppedSeries));
+    last.fire();
+    assert_eq!(fire_until(&timers, 9_000), [750]);
+    assert_eq!(owner.timer().outcome(), Some(Outcome::Cancelled));
+}
+
+#[test]
+fn detached_timers_come_in_order_and_fire_only_by_hand() {
+    let timers = timers();
+    let (_, queued) = timers.insert_queued(Once(2, ()));
+    timers.insert(200, Once(1, ()));
+    timers.insert(100, Once(0, ()));
+    let detached = timers.detach_all();
+    assert!(queued.start().is_none());
+    assert_eq!(fire_until(&timers, 900), []);
+    detached.into_iter().for_each(|timer| timer.start_detached().unwrap().fire());
+    assert_eq!(fire_until(&timers, 900), [0, 1, 2]);
+}
+
+#[test]
+fn the_last_clone_cancels_and_the_last_timer_frees_the_host() {
+    struct Flag(AtomicBool);
+    impl Wake for Flag {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, SeqCst);
+        }
+    }
+    let (witness, woken) = (Arc::new(()), Arc::new(Flag(AtomicBool::new(false))));
+    let timers =
+        Timers::new(Log { _witness: witness.clone(), ..Log::default() }, Config::default());
+    let owner = timers.insert(100, Once(0, ()));
+    owner.timer().watch(&Waker::from(woken.clone()));
+    drop(timers);
+    assert_eq!(owner.timer().outcome(), Some(Outcome::Cancelled));
+    assert!(woken.0.load(SeqCst));
+    drop(owner);
+    assert_eq!((Arc::strong_count(&witness), Arc::strong_count(&woken)), (1, 1));
+}
+
+#[test]
+fn threads_that_insert_and_poll_fire_each_timer_once() {
+    let timers = timers();
+    thread::scope(|scope| {
+        for first in [0, 5_000, 10_000, 15_000] {
+            let timers = &timers;
+            scope.spawn(move || {
+                for n in first..first + 5_000 {
+                    timers.insert(n % 700, Once(n, ()));
+                    claim(timers, 500).into_iter().for_each(Claim::fire);
+                }
+            });
+        }
+    });
+    let mut fired = fire_until(&timers, 700);
+    fired.sort_unstable();
+    assert!(fired.into_iter().eq(0..20_000));
+}
+
+#[test]
+fn a_timeline_is_exact_for_a_century_and_saturates_beyond() {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    let (timeline, now) = (Timeline::starting_now(), Instant::now());
+    for instant in [now.checked_sub(10 * YEAR), Some(now), Some(now + 100 * YEAR)] {
+        assert_eq!(instant.and_then(|instant| timeline.instant(timeline.time(instant))), instant);
+    }
+    assert_eq!(after(timeline.now(), Duration::MAX), NEVER);
+    assert_eq!(timeline.alarm(NEVER), None);
+}
