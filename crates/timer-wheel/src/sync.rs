@@ -49,6 +49,11 @@ mod imp {
         &OWNED
     }
 
+    /// A number that differs between threads, from the address of a thread-local.
+    pub(crate) fn scatter<T>(local: &T) -> usize {
+        (std::ptr::from_ref(local).addr() >> 12) % 61
+    }
+
     /// `std::cell::UnsafeCell` with loom's interface.
     #[derive(Debug, Default)]
     pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
@@ -67,6 +72,9 @@ mod imp {
 
 #[cfg(scheduled_pool_loom)]
 mod imp {
+    use std::cell::RefCell;
+    use std::sync::Arc;
+
     use super::Ordering;
 
     pub(crate) use loom::cell::UnsafeCell;
@@ -88,9 +96,20 @@ mod imp {
         fence(Ordering::SeqCst);
     }
 
-    pub(crate) fn owned_stripes() -> &'static AtomicU64 {
-        loom::lazy_static!(static ref OWNED: AtomicU64 = AtomicU64::new(0););
-        &OWNED
+    /// Loom drops its statics before the threads' locals, so those get the last one that was used.
+    pub(crate) fn owned_stripes() -> Arc<AtomicU64> {
+        loom::lazy_static!(static ref OWNED: Arc<AtomicU64> = Arc::default(););
+        loom::thread_local!(
+            static UNTIL_EXIT: () = ();
+        );
+        std::thread_local!(static LAST: RefCell<Option<Arc<AtomicU64>>> = RefCell::default());
+        let _ = UNTIL_EXIT.try_with(|()| LAST.set(Some(Arc::clone(&OWNED))));
+        LAST.with_borrow(Option::clone).expect("a thread that gives a stripe back has taken one")
+    }
+
+    /// Addresses differ from one interleaving to the next, and a model must repeat itself.
+    pub(crate) fn scatter<T>(_local: &T) -> usize {
+        0
     }
 
     /// Loom's macro does not take `const` initialisers.
@@ -101,30 +120,70 @@ mod imp {
     }
     pub(crate) use loom_thread_local as thread_local;
 
-    /// Keeps all garbage until the model ends.
+    /// Frees garbage once the epoch has turned three times, so that a stale pointer is found out.
+    /// Pinning has no fence, and orders nothing until then: that would hide a missing one.
     pub(crate) mod epoch {
-        #[derive(Default)]
-        struct Garbage(std::sync::Mutex<Vec<Box<dyn FnOnce() + Send>>>);
+        use std::cell::{Cell, RefCell};
 
-        impl Drop for Garbage {
+        use super::{AtomicUsize, Ordering};
+
+        #[derive(Default)]
+        struct Collector {
+            epoch: Cell<usize>,
+            guards: Cell<usize>,
+            garbage: RefCell<Vec<(usize, Box<dyn Send>)>>,
+            has_freed: Cell<bool>,
+            /// Shows later guards that what was freed had been unlinked.
+            freed: AtomicUsize,
+        }
+
+        struct Deferred<F: FnOnce()>(Option<F>);
+
+        impl<F: FnOnce()> Drop for Deferred<F> {
             fn drop(&mut self) {
-                self.0.get_mut().unwrap().drain(..).for_each(|free| free());
+                self.0.take().into_iter().for_each(|free| free());
             }
         }
 
-        pub(crate) struct Guard;
+        pub(crate) struct Guard(&'static Collector);
 
         pub(crate) fn pin() -> Guard {
-            Guard
+            loom::lazy_static!(static ref COLLECTOR: Collector = Collector::default(););
+            let collector: &Collector = &COLLECTOR;
+            collector.guards.set(collector.guards.get() + 1);
+            if collector.has_freed.get() {
+                collector.freed.fetch_add(0, Ordering::Acquire);
+            }
+            Guard(collector)
         }
 
         impl Guard {
             pub(crate) fn defer(&self, free: impl FnOnce() + Send + 'static) {
-                loom::lazy_static!(static ref GARBAGE: Garbage = Garbage::default(););
-                GARBAGE.0.lock().unwrap().push(Box::new(free));
+                let expiry = self.0.epoch.get() + 3;
+                self.0.garbage.borrow_mut().push((expiry, Box::new(Deferred(Some(free)))));
             }
 
-            pub(crate) fn flush(&self) {}
+            pub(crate) fn flush(&self) {
+                let Collector { epoch, guards, garbage, has_freed, freed } = self.0;
+                if guards.get() > 1 {
+                    return;
+                }
+                epoch.set(epoch.get() + 1);
+                let expired = garbage.borrow().partition_point(|&(at, _)| at <= epoch.get());
+                if expired > 0 {
+                    freed.fetch_add(1, Ordering::Release);
+                    if guards.get() == 1 {
+                        has_freed.set(true);
+                        garbage.borrow_mut().retain(|&(at, _)| at > epoch.get());
+                    }
+                }
+            }
+        }
+
+        impl Drop for Guard {
+            fn drop(&mut self) {
+                self.0.guards.set(self.0.guards.get() - 1);
+            }
         }
     }
 }

@@ -1,0 +1,180 @@
+//! Claiming, cancelling, moving, re-arming and detaching, which all compete for a timer's phase.
+
+use timer_wheel::front::{Cancel, Outcome, Stage};
+
+use super::*;
+use crate::harness::{model, race};
+
+#[test]
+fn a_timer_is_cancelled_or_fires_never_both() {
+    let cancelled = model(3, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        let (cancelled, fired) =
+            race(|| matches!(a.timer().cancel(), Cancel::Won(_)), || fire(&timers, 10));
+        assert_ne!(cancelled, fired);
+        let outcome = if cancelled { Outcome::Cancelled } else { Outcome::Completed };
+        assert_eq!(a.timer().outcome(), Some(outcome));
+        cancelled
+    });
+    assert_eq!(cancelled, [false, true]);
+}
+
+#[test]
+fn a_postponed_timer_does_not_fire_at_its_old_deadline() {
+    let moved = model(3, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        file(&timers);
+        let (moved, fired) = race(|| a.timer().move_to(20), || fire(&timers, 10));
+        assert_ne!(moved, fired);
+        assert!(!fire(&timers, 19));
+        assert_eq!(fire_all(&timers, 20), "a");
+        moved
+    });
+    assert_eq!(moved, [false, true]);
+}
+
+#[test]
+fn a_move_does_not_revive_a_cancelled_timer() {
+    let moved = model(3, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 20);
+        let (moved, cancelled) = race(|| a.timer().move_to(10), || cancel(&a));
+        assert!(cancelled);
+        assert_eq!(fire_all(&timers, 20), "");
+        moved
+    });
+    assert_eq!(moved, [false, true]);
+}
+
+#[test]
+fn two_pollers_fire_each_timer_once() {
+    model(2, || {
+        let timers = timers();
+        let _owners = [insert(&timers, 'a', 10), insert(&timers, 'b', 10)];
+        race(|| fire(&timers, 10), || fire(&timers, 10));
+        assert!(matches!(&*fire_all(&timers, 10), "ab" | "ba"));
+    });
+}
+
+#[test]
+fn a_cancel_that_races_rearming_ends_the_series() {
+    let was_rearmed = model(3, || {
+        let timers = timers();
+        let series = insert_series(&timers, 10);
+        let run = claim(&timers, 10).unwrap();
+        let cancel = || match series.timer().cancel() {
+            Cancel::Won(_) => true,
+            Cancel::StoppedSeries => false,
+            Cancel::TooLate => panic!("a series can always be stopped"),
+        };
+        let (was_rearmed, ()) = race(cancel, || run.fire());
+        assert_eq!(series.timer().outcome(), Some(Outcome::Cancelled));
+        assert_eq!(fire_all(&timers, 100), "s");
+        was_rearmed
+    });
+    assert_eq!(was_rearmed, [false, true]);
+}
+
+#[test]
+fn a_move_that_races_rearming_sets_the_next_run() {
+    model(3, || {
+        let timers = timers();
+        let series = insert_series(&timers, 100);
+        let run = claim(&timers, 100).unwrap();
+        race(|| assert!(series.timer().move_to(105)), || run.fire());
+        assert_eq!(series.timer().stage(), Stage::Pending(105));
+        assert_eq!(fire_all(&timers, 105), "ss");
+    });
+}
+
+#[test]
+fn a_series_sees_its_last_run_on_another_thread() {
+    let ran_again = model(2, || {
+        let timers = timers();
+        let _series = insert_series(&timers, 10);
+        let run = claim(&timers, 10).unwrap();
+        let ((), ran_again) = race(|| run.fire(), || fire(&timers, 10 + PERIOD));
+        assert_eq!(fire_all(&timers, 10 + PERIOD), "ss");
+        ran_again
+    });
+    assert_eq!(ran_again, [false, true]);
+}
+
+#[test]
+fn a_queued_timer_is_started_or_detached_never_both() {
+    let started = model(3, || {
+        let timers = timers();
+        let (_owner, job) = timers.insert_queued(Once('a', Token::new()));
+        let (run, detached) = race(|| job.start(), || timers.detach_all());
+        assert_eq!(detached.len(), usize::from(run.is_none()));
+        run.is_some()
+    });
+    assert_eq!(started, [false, true]);
+}
+
+#[test]
+fn a_detached_timer_shows_its_last_deadline() {
+    let moved = model(3, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        let move_or_look = || {
+            let moved = a.timer().move_to(20);
+            assert!(moved || a.timer().stage() == Stage::Detached(10));
+            moved
+        };
+        let (moved, _detached) = race(move_or_look, || timers.detach_all());
+        assert_eq!(a.timer().stage(), Stage::Detached(if moved { 20 } else { 10 }));
+        assert_eq!(fire_all(&timers, 20), "");
+        moved
+    });
+    assert_eq!(moved, [false, true]);
+}
+
+#[test]
+fn a_stage_that_is_read_during_detaching_has_the_deadline() {
+    let detached = model(3, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        let (stage, _detached) = race(|| a.timer().stage(), || timers.detach_all());
+        assert!(matches!(stage, Stage::Pending(10) | Stage::Detached(10)), "{stage:?}");
+        stage == Stage::Detached(10)
+    });
+    assert_eq!(detached, [false, true]);
+}
+
+#[test]
+fn a_sweep_finds_an_insertion_that_missed_its_flag() {
+    let found = model(2, || {
+        let timers = timers();
+        let _first = insert(&timers, 'a', 10);
+        let flag = AtomicBool::new(false);
+        let sweep = || {
+            flag.store(true, Relaxed);
+            !timers.find(|stage, _| stage == Stage::Pending(front::NEVER)).is_empty()
+        };
+        let schedule = || (insert(&timers, 'b', front::NEVER), flag.load(Relaxed));
+        let (found, (_owner, saw_flag)) = race(sweep, schedule);
+        assert!(found || saw_flag);
+        found
+    });
+    assert_eq!(found, [false, true]);
+}
+
+#[test]
+fn a_sweep_can_cancel_a_timer_that_is_being_inserted() {
+    let cancelled = model(2, || {
+        let timers = timers();
+        let _first = insert(&timers, 'a', 10);
+        let sweep = || {
+            let found = timers.find(|stage, _| stage == Stage::Queued);
+            found.iter().any(|timer| timer.cancel_waiting().is_some())
+        };
+        let (cancelled, (_owner, job)) =
+            race(sweep, || timers.insert_queued(Once('b', Token::new())));
+        assert_eq!(job.start().is_none(), cancelled);
+        cancelled
+    });
+    assert_eq!(cancelled, [false, true]);
+}

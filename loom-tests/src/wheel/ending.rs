@@ -1,0 +1,135 @@
+//! The end of a timer, against those who wait for it and those who let go of it.
+
+use std::task::Context;
+
+use timer_wheel::front::Stage;
+
+use super::*;
+use crate::harness::{Wakes, beside, model, race};
+
+#[test]
+fn an_owner_that_polls_is_ready_or_woken() {
+    let was_ready = model(3, || {
+        let (timers, wakes) = (timers(), Wakes::new());
+        let mut a = insert(&timers, 'a', 10);
+        let run = claim(&timers, 10).unwrap();
+        let poll = || a.poll_end(&Context::from_waker(&wakes.waker())).is_ready();
+        let (was_ready, ()) = race(poll, || run.fire());
+        assert!(was_ready || wakes.count() == 1);
+        was_ready
+    });
+    assert_eq!(was_ready, [false, true]);
+}
+
+#[test]
+fn the_owners_latest_waker_is_the_one_woken() {
+    model(3, || {
+        let (timers, old, new) = (timers(), Wakes::new(), Wakes::new());
+        let mut a = insert(&timers, 'a', 10);
+        assert!(a.poll_end(&Context::from_waker(&old.waker())).is_pending());
+        let run = claim(&timers, 10).unwrap();
+        let poll = || a.poll_end(&Context::from_waker(&new.waker())).is_ready();
+        let (was_ready, ()) = race(poll, || run.fire());
+        assert!(was_ready || new.count() == 1);
+    });
+}
+
+#[test]
+fn two_first_watchers_are_both_woken() {
+    model(3, || {
+        let (timers, wakes) = (timers(), Wakes::new());
+        let a = insert(&timers, 'a', 10);
+        let watch = || a.timer().watch(&wakes.waker());
+        race(watch, watch);
+        cancel(&a);
+        assert_eq!(wakes.count(), 2);
+    });
+}
+
+#[test]
+fn every_watcher_sees_the_end_or_is_woken() {
+    model(2, || {
+        let (timers, first, second) = (timers(), Wakes::new(), Wakes::new());
+        let a = insert(&timers, 'a', 10);
+        let watch = |wakes: &std::sync::Arc<Wakes>| {
+            a.timer().watch(&wakes.waker());
+            a.timer().outcome().is_some()
+        };
+        let (_, saw_end) = race(|| cancel(&a), || beside(|| watch(&first), || watch(&second)));
+        assert!(saw_end.0 || first.count() == 1);
+        assert!(saw_end.1 || second.count() == 1);
+    });
+}
+
+#[test]
+fn a_watcher_sees_a_stop_request_or_is_woken() {
+    let saw_request = model(3, || {
+        let (timers, wakes) = (timers(), Wakes::new());
+        let a = insert(&timers, 'a', 10);
+        let _run = claim(&timers, 10).unwrap();
+        let watch = || {
+            a.timer().watch(&wakes.waker());
+            a.timer().stage() == Stage::Stopping
+        };
+        let (saw_request, ()) = race(watch, || drop(a.timer().cancel()));
+        assert!(saw_request || wakes.count() == 1);
+        saw_request
+    });
+    assert_eq!(saw_request, [false, true]);
+}
+
+#[test]
+fn a_watcher_can_leave_during_the_end() {
+    model(3, || {
+        let (timers, wakes) = (timers(), Wakes::new());
+        let a = insert(&timers, 'a', 10);
+        let run = claim(&timers, 10).unwrap();
+        let (waker, watcher) = (wakes.waker(), a.timer().clone());
+        let leave = || a.timer().unwatch(&waker);
+        race(|| watcher.watch(&waker), leave);
+        race(leave, || run.fire());
+        assert!(wakes.count() <= 1);
+    });
+}
+
+#[test]
+fn a_visible_end_has_dropped_the_payload_and_left_the_output() {
+    let saw_end = model(3, || {
+        let (timers, token) = (timers(), Token::new());
+        let drops = token.drops();
+        let mut a = timers.insert(10, Once('a', token));
+        let run = claim(&timers, 10).unwrap();
+        let take = || a.take().inspect(|_| assert_eq!(drops.get(), 1)).is_some();
+        race(take, || run.fire()).0
+    });
+    assert_eq!(saw_end, [false, true]);
+}
+
+#[test]
+fn an_output_is_dropped_once_whenever_its_owner_leaves() {
+    model(3, || {
+        let (timers, wakes) = (timers(), Wakes::new());
+        let mut a = insert(&timers, 'a', 10);
+        assert!(a.poll_end(&Context::from_waker(&wakes.waker())).is_pending());
+        let run = claim(&timers, 10).unwrap();
+        race(|| drop(a), || run.fire());
+        drop((timers, wakes));
+        assert_eq!(Token::live(), 0);
+    });
+}
+
+#[test]
+fn a_thread_that_ends_a_timer_sees_a_flag_or_is_seen() {
+    model(3, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        let flag = AtomicBool::new(false);
+        let flag_and_look = || {
+            flag.store(true, Relaxed);
+            fence(SeqCst);
+            a.timer().outcome().is_some()
+        };
+        let (saw_end, saw_flag) = race(flag_and_look, || cancel(&a) && flag.load(Relaxed));
+        assert!(saw_end || saw_flag);
+    });
+}

@@ -1,0 +1,147 @@
+//! Slots and pages: who frees them, who gets them next, and when they go back to the system.
+
+use timer_wheel::front::{NEVER, Outcome};
+
+use super::*;
+use crate::harness::{beside, mapped_pages, model, race};
+
+/// Three pages of timers, which is enough for a trim to be worth while.
+fn burst(timers: &Timers) -> Vec<Owner> {
+    let owners = (0..6).map(|_| insert(timers, 'x', 99)).collect();
+    file(timers);
+    owners
+}
+
+fn free(owners: impl IntoIterator<Item = Owner>) {
+    owners.into_iter().for_each(|owner| assert!(cancel(&owner)));
+}
+
+#[test]
+fn the_last_reference_frees_a_slot_for_reuse() {
+    model(2, || {
+        let timers = timers();
+        let [a, _b] = ['a', 'b'].map(|name| insert(&timers, name, 10));
+        let other = a.timer().clone();
+        let cancel_and_leave = move || drop(other.cancel());
+        let leave_and_insert = || {
+            drop(a);
+            insert(&timers, 'c', 10)
+        };
+        race(cancel_and_leave, leave_and_insert);
+        assert_eq!(fire_all(&timers, 10), "bc");
+    });
+}
+
+#[test]
+fn two_threads_that_add_a_page_get_different_slots() {
+    model(2, || {
+        let timers = timers();
+        // Or loom would order the two threads where they first use its statics.
+        drop(timers.insert(NEVER, Series(Plain::default(), Token::new())));
+        let _full = ['x', 'y'].map(|name| insert(&timers, name, NEVER));
+        let queue = |name| timers.insert_queued(Once(name, Token::new()));
+        let ((_a, a), (_b, b)) = race(|| queue('a'), || queue('b'));
+        [a, b].into_iter().for_each(|job| job.start().unwrap().fire());
+        assert_eq!(fire_all(&timers, 0), "ab");
+    });
+}
+
+#[test]
+fn slots_that_go_back_to_their_page_can_be_taken_by_another_thread() {
+    model(2, || {
+        let timers = timers();
+        let mut owners: Vec<_> = (0..4).map(|_| insert(&timers, 'x', NEVER)).collect();
+        free(owners.drain(..2));
+        // The third overflows the cache.
+        let last = owners.remove(0);
+        let ((), _a) = beside(|| free([last]), || insert(&timers, 'a', 10));
+        let _rest = ['b', 'c'].map(|name| insert(&timers, name, 10));
+        assert_eq!(fire_all(&timers, 10), "abc");
+    });
+}
+
+#[test]
+fn a_page_is_released_with_no_hint_left_to_it() {
+    model(2, || {
+        let timers = timers();
+        let mut owners = burst(&timers);
+        let last = owners.split_off(5);
+        free(owners);
+        race(|| free(last), || fire(&timers, 0));
+        assert_eq!(fire_all(&timers, 99), "");
+        timers.tidy();
+        assert!(mapped_pages() <= 1, "{} pages are left", mapped_pages());
+    });
+}
+
+#[test]
+fn a_trim_does_not_take_the_page_of_a_new_timer() {
+    model(2, || {
+        let timers = timers();
+        free(burst(&timers));
+        let (_a, ()) = race(|| insert(&timers, 'a', 10), || timers.tidy());
+        assert_eq!(fire_all(&timers, 99), "a");
+    });
+}
+
+#[test]
+fn a_trim_that_is_owed_is_seen_by_the_sleeper_or_wakes_it() {
+    model(2, || {
+        let timers = timers();
+        let mut owners = burst(&timers);
+        free(owners.drain(..2));
+        let third = owners.remove(0);
+        let (sleeps_for, ()) = race(|| go_to_sleep(&timers), || free([third]));
+        assert!(sleeps_for == 0 || was_woken(&timers) || timers.next_due() > 0);
+    });
+}
+
+#[test]
+fn a_trim_that_is_owed_is_made_although_the_last_poller_leaves() {
+    model(2, || {
+        let timers = timers();
+        let mut owners = burst(&timers);
+        free(owners.drain(..2));
+        let third = owners.remove(0);
+        let leave = || {
+            timers.host().is_polled.store(false, Relaxed);
+            timers.tidy();
+        };
+        race(leave, || free([third]));
+        assert_eq!(mapped_pages(), 2);
+    });
+}
+
+#[test]
+fn the_last_handle_or_the_last_clone_frees_everything() {
+    model(3, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        let leave = move || a.timer().host().token.touch();
+        race(leave, || drop(timers));
+        assert_eq!(Token::live(), 0);
+    });
+}
+
+#[test]
+fn a_cancel_can_race_the_last_clone() {
+    model(2, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        let leave = move || cancel(&a) && a.timer().host().is_polled();
+        race(leave, || drop(timers));
+        assert_eq!(Token::live(), 0);
+    });
+}
+
+#[test]
+fn the_last_clone_cancels_what_another_inserted() {
+    model(2, || {
+        let timers = timers();
+        drop(insert(&timers, 'a', 10));
+        let clone = timers.clone();
+        let queue = move || clone.insert_queued(Once('b', Token::new()));
+        let ((b, _job), ()) = race(queue, || drop(timers));
+        assert_eq!(b.timer().outcome(), Some(Outcome::Cancelled));
+    });
+}

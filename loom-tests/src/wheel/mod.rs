@@ -1,0 +1,135 @@
+//! Models of `timer_wheel::front`. Under loom a page has two slots, and there are two stripes.
+
+mod claim;
+mod ending;
+mod inbox;
+mod memory;
+mod order;
+mod stripes;
+
+use std::iter;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use loom::sync::atomic::Ordering::{Relaxed, SeqCst};
+use loom::sync::atomic::{AtomicBool, AtomicU64, fence};
+use timer_wheel::front::{self, Config, Host, Payload, Poll, Running};
+
+use crate::harness::{Plain, Token};
+
+type Timers = front::Timers<Observer>;
+type Owner = front::Owner<Observer, Token>;
+
+/// A host that takes notes. Its locks are not loom's, so they order nothing.
+struct Observer {
+    sleeping_for: AtomicU64,
+    is_polled: AtomicBool,
+    was_woken: Mutex<bool>,
+    fired: Mutex<String>,
+    token: Token,
+}
+
+impl Host for Observer {
+    fn wake_by(&self, time: u64) {
+        if time < self.sleeping_for.load(Relaxed) {
+            *self.was_woken.lock().unwrap() = true;
+        }
+    }
+
+    fn is_polled(&self) -> bool {
+        self.token.touch();
+        self.is_polled.load(Relaxed)
+    }
+}
+
+/// A timer with a name, which fires once.
+struct Once(char, Token);
+
+impl Payload<Observer> for Once {
+    type Output = Token;
+
+    fn fire(run: Running<Observer, Self>) {
+        let (Self(name, token), ending) = run.take();
+        drop(token);
+        ending.timer().host().fired.lock().unwrap().push(name);
+        ending.complete(Token::new());
+    }
+}
+
+/// A timer named `s` that counts its runs, and re-arms itself `PERIOD` later.
+struct Series(Plain, Token);
+
+const PERIOD: u64 = 10;
+
+impl Payload<Observer> for Series {
+    type Output = Token;
+
+    const REPEATS: bool = true;
+
+    fn fire(mut run: Running<Observer, Self>) {
+        let next = run.due() + PERIOD;
+        let (timer, Self(runs, token)) = run.parts();
+        token.touch();
+        runs.raise();
+        timer.host().fired.lock().unwrap().push('s');
+        drop(run.rearm(next));
+    }
+}
+
+fn timers() -> Timers {
+    let observer = Observer {
+        sleeping_for: AtomicU64::new(0),
+        is_polled: AtomicBool::new(true),
+        was_woken: Mutex::default(),
+        fired: Mutex::default(),
+        token: Token::new(),
+    };
+    Timers::new(observer, Config { tick: Duration::from_nanos(1), tidy_delay: Duration::ZERO })
+}
+
+fn insert(timers: &Timers, name: char, deadline: u64) -> Owner {
+    timers.insert(deadline, Once(name, Token::new()))
+}
+
+fn insert_series(timers: &Timers, first: u64) -> Owner {
+    timers.insert(first, Series(Plain::default(), Token::new()))
+}
+
+fn claim(timers: &Timers, now: u64) -> Option<front::Claim<Observer>> {
+    match timers.poll(|| now) {
+        Poll::Due(claim) => Some(claim),
+        Poll::Busy | Poll::Idle { .. } => None,
+    }
+}
+
+/// Polls once, and says whether that fired a timer.
+fn fire(timers: &Timers, now: u64) -> bool {
+    claim(timers, now).map(front::Claim::fire).is_some()
+}
+
+/// Fires what is due, and returns the names of all that have ever fired.
+fn fire_all(timers: &Timers, now: u64) -> String {
+    iter::from_fn(|| claim(timers, now)).for_each(front::Claim::fire);
+    timers.host().fired.lock().unwrap().clone()
+}
+
+/// Moves the timers from the inbox to the wheel.
+fn file(timers: &Timers) {
+    timers.next_deadline();
+}
+
+fn cancel(owner: &Owner) -> bool {
+    owner.timer().cancel_waiting().is_some()
+}
+
+/// The sleeper's half of [`Host::wake_by`], at time zero. Returns the time that it sleeps for.
+fn go_to_sleep(timers: &Timers) -> u64 {
+    let Poll::Idle { next_due, .. } = timers.poll(|| 0) else { panic!("nothing is due yet") };
+    timers.host().sleeping_for.store(next_due, Relaxed);
+    fence(SeqCst);
+    next_due.min(timers.next_due())
+}
+
+fn was_woken(timers: &Timers) -> bool {
+    *timers.host().was_woken.lock().unwrap()
+}

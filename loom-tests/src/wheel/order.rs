@@ -1,0 +1,105 @@
+//! Timers fire by deadline and then by order of insertion, however they reach the driver.
+
+use loom::sync::atomic::Ordering::{Acquire, Release};
+
+use super::*;
+use crate::harness::{beside, model, race};
+
+#[test]
+fn a_drain_does_not_show_a_later_move_without_an_earlier_one() {
+    model(2, || {
+        let timers = timers();
+        // The first and the last are on different pages, which are drained one after the other.
+        let [a, _, c] = ['a', 'b', 'c'].map(|name| insert(&timers, name, 99));
+        file(&timers);
+        race(|| a.timer().move_to(10) && c.timer().move_to(20), || fire(&timers, 20));
+        assert_eq!(fire_all(&timers, 20), "ac");
+    });
+}
+
+#[test]
+fn ties_fire_in_the_order_of_insertion() {
+    model(2, || {
+        let timers = timers();
+        let _fills_half_a_page = insert(&timers, 'x', 99);
+        race(|| ['a', 'b'].map(|name| insert(&timers, name, 10)), || fire(&timers, 10));
+        assert_eq!(fire_all(&timers, 10), "ab");
+    });
+}
+
+#[test]
+fn ties_keep_their_order_across_threads() {
+    let was_ordered = model(2, || {
+        let timers = timers();
+        let inserted = AtomicBool::new(false);
+        let first = || (insert(&timers, 'a', 10), inserted.store(true, Release));
+        let second = || inserted.load(Acquire).then(|| insert(&timers, 'b', 10));
+        let (_a, b) = race(first, second);
+        assert_eq!(fire_all(&timers, 10), if b.is_some() { "ab" } else { "a" });
+        b.is_some()
+    });
+    assert_eq!(was_ordered, [false, true]);
+}
+
+#[test]
+fn an_overlapping_insertion_does_not_upset_the_order_of_two_others() {
+    model(1, || {
+        let timers = timers();
+        race(|| ['a', 'b'].map(|name| insert(&timers, name, 10)), || insert(&timers, 'x', 10));
+        assert_eq!(fire_all(&timers, 10).replace('x', ""), "ab");
+    });
+}
+
+#[test]
+fn a_late_filing_goes_ahead_of_timers_that_are_sorted_already() {
+    let order = model(2, || {
+        let timers = timers();
+        let [_a, _b, c] = [('a', 10), ('b', 10), ('c', 99)].map(|(n, at)| insert(&timers, n, at));
+        assert!(fire(&timers, 10));
+        let moved = AtomicBool::new(false);
+        let move_first = || (c.timer().move_to(5), moved.store(true, Release));
+        let (_, (knew, _)) = race(move_first, || (moved.load(Acquire), fire(&timers, 10)));
+        let order = fire_all(&timers, 10);
+        assert!(!knew || order == "acb");
+        order
+    });
+    assert_eq!(order, ["abc", "acb"]);
+}
+
+#[test]
+fn a_reused_slot_does_not_inherit_the_old_timers_rank() {
+    let order = model(2, || {
+        let timers = timers();
+        let [x, a, _b] = ['x', 'a', 'b'].map(|name| insert(&timers, name, 10));
+        // Uses up the stock, so that the next insertion takes a slot that was freed.
+        let _filler = insert(&timers, 'y', 99);
+        assert!(fire(&timers, 10));
+        let replace = || {
+            cancel(&a);
+            drop(a);
+            insert(&timers, 'c', 10)
+        };
+        beside(replace, || fire(&timers, 10));
+        drop(x);
+        fire_all(&timers, 10)
+    });
+    assert_eq!(order, ["xabc", "xbc"]);
+}
+
+#[test]
+fn what_a_series_inserts_comes_after_it_among_ties() {
+    let ran = model(2, || {
+        let timers = timers();
+        // A stale hint lets the driver find the series before its insertion has returned.
+        let _keeps_its_slot = insert(&timers, 'x', 99);
+        let old = insert(&timers, 'y', 10);
+        file(&timers);
+        cancel(&old);
+        drop(old);
+        let run = || fire(&timers, 10).then(|| insert(&timers, 'a', 10 + PERIOD));
+        let (_series, a) = beside(|| insert_series(&timers, 10), run);
+        assert_eq!(fire_all(&timers, 10 + PERIOD), if a.is_some() { "ssa" } else { "ss" });
+        a.is_some()
+    });
+    assert_eq!(ran, [false, true]);
+}

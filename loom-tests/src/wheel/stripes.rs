@@ -1,0 +1,67 @@
+//! State that a thread uses without atomic operations, until it exits and another takes over.
+
+use timer_wheel::front::Tally;
+
+use super::*;
+use crate::harness::{beside, model, race};
+
+/// Runs `first` and `second` on threads of their own, so that one may inherit the other's stripe.
+fn on_two_new_threads(first: impl FnOnce(), second: impl FnOnce()) {
+    beside(|| beside(|| (), first), second);
+}
+
+#[test]
+fn a_stripes_counters_pass_to_the_next_thread() {
+    model(3, || {
+        let tally = Tally::<1>::default();
+        let raise = || _ = tally.raise(0);
+        raise();
+        on_two_new_threads(raise, raise);
+        assert_eq!(tally.sum(0), 3);
+    });
+}
+
+#[test]
+fn a_stripes_slots_pass_to_the_next_thread_and_guests_get_others() {
+    model(2, || {
+        let timers = timers();
+        let jobs = Mutex::new(Vec::new());
+        let queue = || {
+            let (_, job) = timers.insert_queued(Once('a', Token::new()));
+            jobs.lock().unwrap().push(job);
+        };
+        queue();
+        on_two_new_threads(queue, queue);
+        jobs.into_inner().unwrap().into_iter().for_each(|job| job.start().unwrap().fire());
+        assert_eq!(fire_all(&timers, 0), "aaa");
+    });
+}
+
+/// Checks that a sum which counts a `raise` shows what came before it.
+fn publishes(tally: &Tally<1>) -> u64 {
+    let work = Plain::default();
+    let count = || {
+        work.raise();
+        tally.raise(0);
+    };
+    race(count, || if tally.sum(0) > 0 { work.get() } else { 0 }).1
+}
+
+#[test]
+fn an_owners_count_publishes_its_work() {
+    assert_eq!(model(3, || publishes(&Tally::default())), [0, 1]);
+}
+
+#[test]
+fn a_guests_count_publishes_its_work() {
+    let seen = model(3, || {
+        let take_a_stripe = || Tally::<1>::default().raise(0);
+        take_a_stripe();
+        let on_the_last_stripe = || {
+            take_a_stripe();
+            publishes(&Tally::default())
+        };
+        beside(|| (), on_the_last_stripe).1
+    });
+    assert_eq!(seen, [0, 1]);
+}
