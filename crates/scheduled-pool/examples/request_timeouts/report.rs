@@ -42,7 +42,7 @@ impl Report {
     pub(crate) fn progress(&mut self, elapsed: Duration, stats: &Stats) -> io::Result<()> {
         // Sending a request is half of its work, and ending it is the other half.
         let ended = stats.cancelled + stats.runs;
-        let halves = (2 * ended + stats.pending).min(2 * self.requests);
+        let halves = (ended + stats.pending).min(self.requests) + ended;
         let tenths = 5 * halves / self.requests;
         let is_milestone = tenths > self.tenths_shown;
         if !is_milestone && (!self.out.is_terminal() || self.tenths_shown == 10) {
