@@ -7,7 +7,7 @@
 
 use std::cell::Cell;
 
-use crate::sync::{Ordering, STRIPES, owned_stripes, thread_local};
+use crate::sync::{Ordering, STRIPES, owned_stripes, scatter, thread_local};
 
 const UNASSIGNED: usize = usize::MAX;
 
@@ -53,8 +53,7 @@ impl Stripe {
             lease.0.get()
         });
         CURRENT.with(|current| {
-            // The address of a thread-local spreads guests over the stripes.
-            let guest = STRIPES + (std::ptr::from_ref(current).addr() >> 12) % 61 % STRIPES;
+            let guest = STRIPES + scatter(current) % STRIPES;
             current.set(owned.ok().flatten().unwrap_or(guest));
             Self(current.get())
         })
