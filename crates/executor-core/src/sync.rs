@@ -65,8 +65,12 @@ mod imp {
 
         pub(crate) fn wait(&self, ticket: u32, until: Option<Instant>) {
             if let Some(until) = until.filter(|&until| until < now() + Duration::from_secs(60)) {
-                NOW.with(|now| now.set(now.get().max(until)));
-                return thread::yield_now();
+                // A nap waits for another thread. Longer waits do not yield, since loom stops
+                // showing old values to a thread that has, and that would hide a missing fence.
+                if until <= now() + Duration::from_millis(1) {
+                    thread::yield_now();
+                }
+                return NOW.with(|now| now.set(now.get().max(until)));
             }
             let guard = self.lock.lock().unwrap();
             if self.ticket() == ticket {

@@ -1,1 +1,177 @@
-//! x
+//! Models of `executor_core`. Under loom a wait of under a minute times out at once and a longer
+//! one never does, so a lost wake-up is a deadlock.
+
+mod roster;
+mod sleep;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use executor_core::{Config, Executor, Poll, Source, ThreadStart};
+use loom::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use loom::sync::atomic::{AtomicU64, fence};
+
+use crate::harness::{Plain, Token, join_workers, start_worker, unexplored};
+
+type Job = Box<dyn FnOnce() + Send>;
+type Factory = Box<dyn Fn(ThreadStart) -> io::Result<()> + Send + Sync>;
+
+/// Times before this are due from the start.
+const SOON: u64 = 8;
+/// This time never comes.
+const DISTANT: u64 = 9;
+
+/// A source that keeps the letter of [`Source`]'s contract and orders nothing more.
+#[derive(Clone)]
+struct Agenda(Arc<Shared>);
+
+struct Shared {
+    executor: Executor<Job>,
+    /// One bit for each time that has work.
+    times: AtomicU64,
+    unfinished: AtomicU64,
+    terminations: Plain,
+    factory: Factory,
+    // Loom does not see these locks.
+    work: Mutex<BTreeMap<u64, Job>>,
+    now: Mutex<u64>,
+    _leak_check: Token,
+}
+
+impl Agenda {
+    fn new(config: Config) -> Self {
+        Self::with_factory(config, Box::new(start_worker))
+    }
+
+    fn with_factory(config: Config, factory: Factory) -> Self {
+        Self(Arc::new(Shared {
+            executor: Executor::new(config),
+            times: AtomicU64::new(0),
+            unfinished: AtomicU64::new(0),
+            terminations: Plain::default(),
+            factory,
+            work: Mutex::default(),
+            now: Mutex::new(SOON - 1),
+            _leak_check: Token::new(),
+        }))
+    }
+
+    /// With all its workers started, though they may not have run yet.
+    fn staffed(workers: usize) -> Self {
+        let agenda = Self::new(Config::new(workers));
+        unexplored(|| while agenda.executor().start_worker(&agenda).unwrap() {});
+        agenda
+    }
+
+    /// Counts a piece of work in, and makes sure that it will have a thread.
+    fn admit(&self) -> io::Result<()> {
+        self.0.unfinished.fetch_add(1, Relaxed);
+        fence(SeqCst);
+        self.executor().ensure_worker(self).inspect_err(|_| self.withdraw())
+    }
+
+    fn withdraw(&self) {
+        self.0.unfinished.fetch_sub(1, Release);
+        fence(SeqCst);
+        self.executor().wake_if_drained(|| self.is_drained());
+    }
+
+    fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        self.admit().unwrap();
+        self.executor().spawn(Box::new(job));
+    }
+
+    fn schedule(&self, time: u64, job: impl FnOnce() + Send + 'static) {
+        self.admit().unwrap();
+        self.0.work.lock().unwrap().insert(time, Box::new(job));
+        self.0.times.fetch_or(1 << time, Release);
+        fence(SeqCst);
+        self.executor().wake_by(time);
+    }
+
+    fn take(&self, time: u64) -> Option<Job> {
+        let was_set = self.0.times.fetch_and(!(1 << time), Acquire) & 1 << time != 0;
+        was_set.then(|| self.0.work.lock().unwrap().remove(&time).unwrap())
+    }
+
+    fn cancel(&self, time: u64) {
+        self.take(time).unwrap();
+        self.withdraw();
+    }
+
+    fn now(&self) -> u64 {
+        *self.0.now.lock().unwrap()
+    }
+
+    /// Closes, and checks that the workers leave and that termination comes once.
+    fn close(&self) {
+        self.executor().close(self);
+        join_workers();
+        assert_eq!(self.0.terminations.get(), 1);
+    }
+
+    /// For models that are not about closing.
+    fn finish(&self) {
+        unexplored(|| self.close());
+    }
+}
+
+impl Source for Agenda {
+    type Job = Job;
+    type Due = Job;
+
+    fn executor(&self) -> &Executor<Job> {
+        &self.0.executor
+    }
+
+    fn run(&self, job: Job) {
+        job();
+        self.0.unfinished.fetch_sub(1, Release);
+    }
+
+    fn poll(&self) -> Poll<Job> {
+        let idle = |next_due, delay: Option<Duration>| Poll::Idle {
+            next_due,
+            wake_at: delay.map(|delay| Instant::now() + delay),
+        };
+        match self.next_due() {
+            time if time <= self.now() => self.take(time).map_or(Poll::Retry, Poll::Ready),
+            SOON => {
+                // The clock moves on as the first worker goes to sleep for it.
+                *self.0.now.lock().unwrap() = SOON;
+                idle(SOON, Some(Duration::from_secs(1)))
+            }
+            DISTANT => idle(DISTANT, Some(Duration::from_secs(3600))),
+            never => idle(never, None),
+        }
+    }
+
+    fn run_due(&self, due: Job) {
+        self.run(due);
+    }
+
+    fn next_due(&self) -> u64 {
+        match self.0.times.load(Relaxed) {
+            0 => u64::MAX,
+            times => times.trailing_zeros().into(),
+        }
+    }
+
+    fn is_due(&self) -> bool {
+        self.next_due() <= self.now()
+    }
+
+    fn is_drained(&self) -> bool {
+        self.0.unfinished.load(Acquire) == 0
+    }
+
+    fn start_thread(&self, start: ThreadStart) -> io::Result<()> {
+        (self.0.factory)(start)
+    }
+
+    fn terminated(&self) {
+        self.0.terminations.raise();
+    }
+}

@@ -94,6 +94,12 @@ pub(crate) fn unexplored<T>(step: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Blocks until every other thread has. Unlike yielding, this leaves old values visible.
+pub(crate) fn let_workers_rest() {
+    // Loom runs the newest thread last.
+    unexplored(|| beside(|| (), || ()));
+}
+
 /// A thread factory whose threads are joined before the model ends.
 pub(crate) fn start_worker(start: executor_core::ThreadStart) -> io::Result<()> {
     let worker = loom::thread::spawn(|| start.run());

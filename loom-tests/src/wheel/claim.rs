@@ -7,7 +7,7 @@ use crate::harness::{model, race};
 
 #[test]
 fn a_timer_is_cancelled_or_fires_never_both() {
-    let cancelled = model(3, || {
+    let cancelled = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
         let (cancelled, fired) =
@@ -22,7 +22,7 @@ fn a_timer_is_cancelled_or_fires_never_both() {
 
 #[test]
 fn a_postponed_timer_does_not_fire_at_its_old_deadline() {
-    let moved = model(3, || {
+    let moved = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
         file(&timers);
@@ -37,7 +37,7 @@ fn a_postponed_timer_does_not_fire_at_its_old_deadline() {
 
 #[test]
 fn a_move_does_not_revive_a_cancelled_timer() {
-    let moved = model(3, || {
+    let moved = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 20);
         let (moved, cancelled) = race(|| a.timer().move_to(10), || cancel(&a));
@@ -50,7 +50,7 @@ fn a_move_does_not_revive_a_cancelled_timer() {
 
 #[test]
 fn two_pollers_fire_each_timer_once() {
-    model(2, || {
+    model(5, || {
         let timers = timers();
         let _owners = [insert(&timers, 'a', 10), insert(&timers, 'b', 10)];
         race(|| fire(&timers, 10), || fire(&timers, 10));
@@ -60,7 +60,7 @@ fn two_pollers_fire_each_timer_once() {
 
 #[test]
 fn a_cancel_that_races_rearming_ends_the_series() {
-    let was_rearmed = model(3, || {
+    let was_rearmed = model(5, || {
         let timers = timers();
         let series = insert_series(&timers, 10);
         let run = claim(&timers, 10).unwrap();
@@ -79,7 +79,7 @@ fn a_cancel_that_races_rearming_ends_the_series() {
 
 #[test]
 fn a_move_that_races_rearming_sets_the_next_run() {
-    model(3, || {
+    model(5, || {
         let timers = timers();
         let series = insert_series(&timers, 100);
         let run = claim(&timers, 100).unwrap();
@@ -91,7 +91,7 @@ fn a_move_that_races_rearming_sets_the_next_run() {
 
 #[test]
 fn a_series_sees_its_last_run_on_another_thread() {
-    let ran_again = model(2, || {
+    let ran_again = model(5, || {
         let timers = timers();
         let _series = insert_series(&timers, 10);
         let run = claim(&timers, 10).unwrap();
@@ -104,7 +104,7 @@ fn a_series_sees_its_last_run_on_another_thread() {
 
 #[test]
 fn a_queued_timer_is_started_or_detached_never_both() {
-    let started = model(3, || {
+    let started = model(5, || {
         let timers = timers();
         let (_owner, job) = timers.insert_queued(Once('a', Token::new()));
         let (run, detached) = race(|| job.start(), || timers.detach_all());
@@ -116,7 +116,7 @@ fn a_queued_timer_is_started_or_detached_never_both() {
 
 #[test]
 fn a_detached_timer_shows_its_last_deadline() {
-    let moved = model(3, || {
+    let moved = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
         let move_or_look = || {
@@ -134,7 +134,7 @@ fn a_detached_timer_shows_its_last_deadline() {
 
 #[test]
 fn a_stage_that_is_read_during_detaching_has_the_deadline() {
-    let detached = model(3, || {
+    let detached = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
         let (stage, _detached) = race(|| a.timer().stage(), || timers.detach_all());
@@ -146,7 +146,7 @@ fn a_stage_that_is_read_during_detaching_has_the_deadline() {
 
 #[test]
 fn a_sweep_finds_an_insertion_that_missed_its_flag() {
-    let found = model(2, || {
+    let found = model(5, || {
         let timers = timers();
         let _first = insert(&timers, 'a', 10);
         let flag = AtomicBool::new(false);
@@ -164,7 +164,7 @@ fn a_sweep_finds_an_insertion_that_missed_its_flag() {
 
 #[test]
 fn a_sweep_can_cancel_a_timer_that_is_being_inserted() {
-    let cancelled = model(2, || {
+    let cancelled = model(5, || {
         let timers = timers();
         let _first = insert(&timers, 'a', 10);
         let sweep = || {

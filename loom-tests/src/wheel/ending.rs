@@ -9,7 +9,7 @@ use crate::harness::{Wakes, beside, model, race};
 
 #[test]
 fn an_owner_that_polls_is_ready_or_woken() {
-    let was_ready = model(3, || {
+    let was_ready = model(5, || {
         let (timers, wakes) = (timers(), Wakes::new());
         let mut a = insert(&timers, 'a', 10);
         let run = claim(&timers, 10).unwrap();
@@ -23,7 +23,7 @@ fn an_owner_that_polls_is_ready_or_woken() {
 
 #[test]
 fn the_owners_latest_waker_is_the_one_woken() {
-    model(3, || {
+    model(5, || {
         let (timers, old, new) = (timers(), Wakes::new(), Wakes::new());
         let mut a = insert(&timers, 'a', 10);
         assert!(a.poll_end(&Context::from_waker(&old.waker())).is_pending());
@@ -36,7 +36,7 @@ fn the_owners_latest_waker_is_the_one_woken() {
 
 #[test]
 fn two_first_watchers_are_both_woken() {
-    model(3, || {
+    model(5, || {
         let (timers, wakes) = (timers(), Wakes::new());
         let a = insert(&timers, 'a', 10);
         let watch = || a.timer().watch(&wakes.waker());
@@ -48,7 +48,7 @@ fn two_first_watchers_are_both_woken() {
 
 #[test]
 fn every_watcher_sees_the_end_or_is_woken() {
-    model(2, || {
+    model(3, || {
         let (timers, first, second) = (timers(), Wakes::new(), Wakes::new());
         let a = insert(&timers, 'a', 10);
         let watch = |wakes: &std::sync::Arc<Wakes>| {
@@ -63,7 +63,7 @@ fn every_watcher_sees_the_end_or_is_woken() {
 
 #[test]
 fn a_watcher_sees_a_stop_request_or_is_woken() {
-    let saw_request = model(3, || {
+    let saw_request = model(5, || {
         let (timers, wakes) = (timers(), Wakes::new());
         let a = insert(&timers, 'a', 10);
         let _run = claim(&timers, 10).unwrap();
@@ -80,7 +80,7 @@ fn a_watcher_sees_a_stop_request_or_is_woken() {
 
 #[test]
 fn a_watcher_can_leave_during_the_end() {
-    model(3, || {
+    model(5, || {
         let (timers, wakes) = (timers(), Wakes::new());
         let a = insert(&timers, 'a', 10);
         let run = claim(&timers, 10).unwrap();
@@ -94,7 +94,7 @@ fn a_watcher_can_leave_during_the_end() {
 
 #[test]
 fn a_visible_end_has_dropped_the_payload_and_left_the_output() {
-    let saw_end = model(3, || {
+    let saw_end = model(5, || {
         let (timers, token) = (timers(), Token::new());
         let drops = token.drops();
         let mut a = timers.insert(10, Once('a', token));
@@ -107,7 +107,7 @@ fn a_visible_end_has_dropped_the_payload_and_left_the_output() {
 
 #[test]
 fn an_output_is_dropped_once_whenever_its_owner_leaves() {
-    model(3, || {
+    model(5, || {
         let (timers, wakes) = (timers(), Wakes::new());
         let mut a = insert(&timers, 'a', 10);
         assert!(a.poll_end(&Context::from_waker(&wakes.waker())).is_pending());
@@ -120,7 +120,7 @@ fn an_output_is_dropped_once_whenever_its_owner_leaves() {
 
 #[test]
 fn a_thread_that_ends_a_timer_sees_a_flag_or_is_seen() {
-    model(3, || {
+    model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
         let flag = AtomicBool::new(false);

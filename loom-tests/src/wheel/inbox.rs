@@ -5,7 +5,7 @@ use crate::harness::{beside, model, race};
 
 #[test]
 fn an_insertion_during_a_drain_is_not_lost() {
-    model(2, || {
+    model(5, || {
         let timers = timers();
         let _a = insert(&timers, 'a', 20);
         let (_b, ()) = race(|| insert(&timers, 'b', 10), || file(&timers));
@@ -16,7 +16,7 @@ fn an_insertion_during_a_drain_is_not_lost() {
 
 #[test]
 fn a_move_to_earlier_during_a_drain_is_not_lost() {
-    model(3, || {
+    model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 20);
         race(|| a.timer().move_to(10), || file(&timers));
@@ -27,7 +27,7 @@ fn a_move_to_earlier_during_a_drain_is_not_lost() {
 
 #[test]
 fn a_move_that_finds_its_page_posted_is_not_lost() {
-    model(3, || {
+    model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 30);
         file(&timers);
@@ -39,7 +39,7 @@ fn a_move_that_finds_its_page_posted_is_not_lost() {
 
 #[test]
 fn two_callers_and_a_drain_lose_nothing() {
-    model(1, || {
+    model(3, || {
         let timers = timers();
         let [a, b] = ['a', 'b'].map(|name| insert(&timers, name, 30));
         file(&timers);
@@ -51,7 +51,7 @@ fn two_callers_and_a_drain_lose_nothing() {
 
 #[test]
 fn next_due_is_not_late_during_a_drain() {
-    model(3, || {
+    model(5, || {
         let timers = timers();
         let _a = insert(&timers, 'a', 10);
         race(|| assert!(timers.next_due() <= 10), || file(&timers));
@@ -67,7 +67,7 @@ fn reaches_the_sleeper<T>(timers: &Timers, publish: impl FnOnce() -> T) -> bool 
 
 #[test]
 fn an_insertion_is_seen_by_the_sleeper_or_wakes_it() {
-    let woken = model(2, || {
+    let woken = model(5, || {
         let timers = timers();
         let _a = insert(&timers, 'a', 20);
         reaches_the_sleeper(&timers, || insert(&timers, 'b', 10))
@@ -77,7 +77,7 @@ fn an_insertion_is_seen_by_the_sleeper_or_wakes_it() {
 
 #[test]
 fn a_move_is_seen_by_the_sleeper_or_wakes_it() {
-    let woken = model(3, || {
+    let woken = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 20);
         reaches_the_sleeper(&timers, || a.timer().move_to(10))
@@ -87,7 +87,7 @@ fn a_move_is_seen_by_the_sleeper_or_wakes_it() {
 
 #[test]
 fn rearming_is_seen_by_the_sleeper_or_wakes_it() {
-    let woken = model(3, || {
+    let woken = model(5, || {
         let timers = timers();
         let _series = insert_series(&timers, 0);
         let run = claim(&timers, 0).unwrap();

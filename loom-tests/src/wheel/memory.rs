@@ -3,7 +3,7 @@
 use timer_wheel::front::{NEVER, Outcome};
 
 use super::*;
-use crate::harness::{beside, mapped_pages, model, race};
+use crate::harness::{mapped_pages, model, race};
 
 /// Three pages of timers, which is enough for a trim to be worth while.
 fn burst(timers: &Timers) -> Vec<Owner> {
@@ -18,7 +18,7 @@ fn free(owners: impl IntoIterator<Item = Owner>) {
 
 #[test]
 fn the_last_reference_frees_a_slot_for_reuse() {
-    model(2, || {
+    model(5, || {
         let timers = timers();
         let [a, _b] = ['a', 'b'].map(|name| insert(&timers, name, 10));
         let other = a.timer().clone();
@@ -34,10 +34,8 @@ fn the_last_reference_frees_a_slot_for_reuse() {
 
 #[test]
 fn two_threads_that_add_a_page_get_different_slots() {
-    model(2, || {
+    model(3, || {
         let timers = timers();
-        // Or loom would order the two threads where they first use its statics.
-        drop(timers.insert(NEVER, Series(Plain::default(), Token::new())));
         let _full = ['x', 'y'].map(|name| insert(&timers, name, NEVER));
         let queue = |name| timers.insert_queued(Once(name, Token::new()));
         let ((_a, a), (_b, b)) = race(|| queue('a'), || queue('b'));
@@ -48,13 +46,12 @@ fn two_threads_that_add_a_page_get_different_slots() {
 
 #[test]
 fn slots_that_go_back_to_their_page_can_be_taken_by_another_thread() {
-    model(2, || {
+    model(3, || {
         let timers = timers();
         let mut owners: Vec<_> = (0..4).map(|_| insert(&timers, 'x', NEVER)).collect();
-        free(owners.drain(..2));
-        // The third overflows the cache.
-        let last = owners.remove(0);
-        let ((), _a) = beside(|| free([last]), || insert(&timers, 'a', 10));
+        // A cache holds two.
+        let overflow = owners.drain(..3);
+        let ((), _a) = race(|| free(overflow), || insert(&timers, 'a', 10));
         let _rest = ['b', 'c'].map(|name| insert(&timers, name, 10));
         assert_eq!(fire_all(&timers, 10), "abc");
     });
@@ -62,16 +59,17 @@ fn slots_that_go_back_to_their_page_can_be_taken_by_another_thread() {
 
 #[test]
 fn a_page_is_released_with_no_hint_left_to_it() {
-    model(2, || {
+    let pages_left = model(2, || {
         let timers = timers();
         let mut owners = burst(&timers);
         let last = owners.split_off(5);
         free(owners);
         race(|| free(last), || fire(&timers, 0));
         assert_eq!(fire_all(&timers, 99), "");
-        timers.tidy();
-        assert!(mapped_pages() <= 1, "{} pages are left", mapped_pages());
+        mapped_pages()
     });
+    // A thread that is pinned puts the release off.
+    assert_eq!(pages_left[0], 0);
 }
 
 #[test]
@@ -86,28 +84,27 @@ fn a_trim_does_not_take_the_page_of_a_new_timer() {
 
 #[test]
 fn a_trim_that_is_owed_is_seen_by_the_sleeper_or_wakes_it() {
-    model(2, || {
+    model(5, || {
         let timers = timers();
         let mut owners = burst(&timers);
-        free(owners.drain(..2));
-        let third = owners.remove(0);
-        let (sleeps_for, ()) = race(|| go_to_sleep(&timers), || free([third]));
-        assert!(sleeps_for == 0 || was_woken(&timers) || timers.next_due() > 0);
+        let overflow = owners.drain(..3);
+        let (sleeps_for, ()) = race(|| go_to_sleep(&timers), || free(overflow));
+        let was_made = timers.next_due() > 0;
+        assert!(was_made || sleeps_for == 0 || was_woken(&timers));
     });
 }
 
 #[test]
 fn a_trim_that_is_owed_is_made_although_the_last_poller_leaves() {
-    model(2, || {
+    model(5, || {
         let timers = timers();
         let mut owners = burst(&timers);
-        free(owners.drain(..2));
-        let third = owners.remove(0);
+        let overflow = owners.drain(..3);
         let leave = || {
             timers.host().is_polled.store(false, Relaxed);
             timers.tidy();
         };
-        race(leave, || free([third]));
+        race(leave, || free(overflow));
         assert_eq!(mapped_pages(), 2);
     });
 }
@@ -136,7 +133,7 @@ fn a_cancel_can_race_the_last_clone() {
 
 #[test]
 fn the_last_clone_cancels_what_another_inserted() {
-    model(2, || {
+    model(5, || {
         let timers = timers();
         drop(insert(&timers, 'a', 10));
         let clone = timers.clone();

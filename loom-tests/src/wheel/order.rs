@@ -7,7 +7,7 @@ use crate::harness::{beside, model, race};
 
 #[test]
 fn a_drain_does_not_show_a_later_move_without_an_earlier_one() {
-    model(2, || {
+    model(5, || {
         let timers = timers();
         // The first and the last are on different pages, which are drained one after the other.
         let [a, _, c] = ['a', 'b', 'c'].map(|name| insert(&timers, name, 99));
@@ -19,7 +19,7 @@ fn a_drain_does_not_show_a_later_move_without_an_earlier_one() {
 
 #[test]
 fn ties_fire_in_the_order_of_insertion() {
-    model(2, || {
+    model(5, || {
         let timers = timers();
         let _fills_half_a_page = insert(&timers, 'x', 99);
         race(|| ['a', 'b'].map(|name| insert(&timers, name, 10)), || fire(&timers, 10));
@@ -29,7 +29,7 @@ fn ties_fire_in_the_order_of_insertion() {
 
 #[test]
 fn ties_keep_their_order_across_threads() {
-    let was_ordered = model(2, || {
+    let was_ordered = model(5, || {
         let timers = timers();
         let inserted = AtomicBool::new(false);
         let first = || (insert(&timers, 'a', 10), inserted.store(true, Release));
@@ -52,7 +52,7 @@ fn an_overlapping_insertion_does_not_upset_the_order_of_two_others() {
 
 #[test]
 fn a_late_filing_goes_ahead_of_timers_that_are_sorted_already() {
-    let order = model(2, || {
+    let order = model(5, || {
         let timers = timers();
         let [_a, _b, c] = [('a', 10), ('b', 10), ('c', 99)].map(|(n, at)| insert(&timers, n, at));
         assert!(fire(&timers, 10));
@@ -68,7 +68,7 @@ fn a_late_filing_goes_ahead_of_timers_that_are_sorted_already() {
 
 #[test]
 fn a_reused_slot_does_not_inherit_the_old_timers_rank() {
-    let order = model(2, || {
+    let order = model(4, || {
         let timers = timers();
         let [x, a, _b] = ['x', 'a', 'b'].map(|name| insert(&timers, name, 10));
         // Uses up the stock, so that the next insertion takes a slot that was freed.
@@ -88,7 +88,7 @@ fn a_reused_slot_does_not_inherit_the_old_timers_rank() {
 
 #[test]
 fn what_a_series_inserts_comes_after_it_among_ties() {
-    let ran = model(2, || {
+    let ran = model(4, || {
         let timers = timers();
         // A stale hint lets the driver find the series before its insertion has returned.
         let _keeps_its_slot = insert(&timers, 'x', 99);

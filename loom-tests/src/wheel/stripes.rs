@@ -12,7 +12,7 @@ fn on_two_new_threads(first: impl FnOnce(), second: impl FnOnce()) {
 
 #[test]
 fn a_stripes_counters_pass_to_the_next_thread() {
-    model(3, || {
+    model(5, || {
         let tally = Tally::<1>::default();
         let raise = || _ = tally.raise(0);
         raise();
@@ -49,12 +49,12 @@ fn publishes(tally: &Tally<1>) -> u64 {
 
 #[test]
 fn an_owners_count_publishes_its_work() {
-    assert_eq!(model(3, || publishes(&Tally::default())), [0, 1]);
+    assert_eq!(model(5, || publishes(&Tally::default())), [0, 1]);
 }
 
 #[test]
 fn a_guests_count_publishes_its_work() {
-    let seen = model(3, || {
+    let seen = model(5, || {
         let take_a_stripe = || Tally::<1>::default().raise(0);
         take_a_stripe();
         let on_the_last_stripe = || {
