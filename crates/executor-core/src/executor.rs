@@ -78,10 +78,12 @@ impl<J: Send + 'static> Executor<J> {
     }
 
     /// Wakes a worker that stays only until the source is drained. See [`Source::is_drained`].
+    /// Returns `true` if there is none to finish closing, so that the caller must [`close`](Self::close) again.
     #[inline]
-    pub fn wake_if_drained(&self, is_drained: impl FnOnce() -> bool) {
-        if self.roster.is(flag::CLOSED | flag::LINGERING) && is_drained() {
+    pub fn wake_if_drained(&self, is_drained: impl FnOnce() -> bool) -> bool {
+        self.roster.is(flag::CLOSED | flag::LINGERING) && is_drained() && {
             self.wake();
+            self.roster.is(flag::CLOSED) && !self.has_worker()
         }
     }
 
@@ -143,8 +145,7 @@ impl<J: Send + 'static> Executor<J> {
         before
     }
 
-    /// Lets the workers exit once the source is drained. Call it again if work then leaves that no
-    /// worker was ever started for.
+    /// Lets the workers exit once the source is drained.
     pub fn close(&self, source: &impl Source<Job = J>) {
         self.roster.close();
         self.wake();

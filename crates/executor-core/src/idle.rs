@@ -23,6 +23,7 @@
 //! A waker skips the system call only if another has *completed* it for the same sleepers. One that
 //! is frozen half way therefore holds up nobody.
 
+use std::ptr;
 use std::time::{Duration, Instant};
 
 use crate::sync::{AtomicU64, Bell, Ordering, fence, now};
@@ -58,8 +59,24 @@ pub(crate) enum Alarm {
         next_due: u64,
         wake_at: Option<Instant>,
     },
-    /// The source was busy: try again shortly.
-    Nap,
+    /// Another worker is dealing with the source, and is left the leader's seat.
+    StandBy {
+        next_due: u64,
+        until: Instant,
+    },
+}
+
+impl Alarm {
+    /// For a worker that found the source busy, and so knows nothing of it.
+    pub(crate) fn nap() -> Self {
+        Self::StandBy { next_due: 0, until: now() + GRACE }
+    }
+
+    /// The alarm is too late for anything that is due before this.
+    pub(crate) fn next_due(self) -> u64 {
+        let (Self::Deadline { next_due, .. } | Self::StandBy { next_due, .. }) = self;
+        next_due
+    }
 }
 
 impl Idle {
@@ -92,31 +109,45 @@ impl Idle {
     }
 
     /// Sleeps until the alarm, a ring or `limit`, unless `has_work` by the time it has sat down.
+    /// Returns whether it slept as a stand-in, for all of its time.
     pub(crate) fn sleep(
         &self,
         alarm: Alarm,
         limit: Option<Instant>,
         has_work: impl FnOnce() -> bool,
-    ) {
+    ) -> bool {
+        let stand_in = |watching| self.deputy.sit_alone(watching);
         let (seat, until) = match alarm {
             Alarm::Deadline { next_due, wake_at } => {
                 let as_leader = || Some((self.leader.sit_alone(next_due)?, wake_at));
                 let later = || wake_at?.checked_add(GRACE);
-                let as_deputy = || Some((self.deputy.sit_alone(next_due)?, later()));
+                let as_deputy = || Some((stand_in(next_due)?, later()));
                 as_leader().or_else(as_deputy).unwrap_or_else(|| (self.followers.join(), None))
             }
-            // The leader's seat is left to the worker that knows the next deadline.
-            Alarm::Nap => {
-                let seat = self.deputy.sit_alone(0).unwrap_or_else(|| self.followers.join());
-                (seat, Some(now() + GRACE))
+            Alarm::StandBy { next_due, until } => {
+                (stand_in(next_due).unwrap_or_else(|| self.followers.join()), Some(until))
             }
         };
         fence(Ordering::SeqCst);
-        if !has_work() {
+        // Both seats can have been vacated, with nobody here to ring, before a follower sat down.
+        let is_watched = || self.leader.occupied().or_else(|| self.deputy.occupied()).is_some();
+        let waits = (until.is_some() || is_watched()) && !has_work();
+        if waits {
             seat.bench.bell.wait(seat.ticket, until.into_iter().chain(limit).min());
         }
         seat.bench.leave();
         fence(Ordering::SeqCst);
+        waits && !ptr::eq(seat.bench, &self.leader) && seat.bench.bell.ticket() == seat.ticket
+    }
+
+    /// What a stand-in should do instead of polling, if the work that is due at `due` is in hand.
+    ///
+    /// Two workers on tasks of nanoseconds cost more than twice what one does, so a second joins
+    /// in only once the first has fallen behind.
+    pub(crate) fn stand_by(&self, next_due: u64, due: Instant) -> Option<Alarm> {
+        let (now, until) = (now(), due.checked_add(GRACE)?);
+        let is_in_hand = now < until && (due <= now || self.leader.occupied().is_some());
+        is_in_hand.then_some(Alarm::StandBy { next_due, until })
     }
 }
 

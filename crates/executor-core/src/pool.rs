@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+
 use std::{fmt, io, mem};
 
 use crate::sync::{AtomicUsize, Condvar, Mutex, Ordering, fence, unpoisoned};

@@ -7,8 +7,9 @@
 //! last worker:  clear the summary;   fence;  ask if the source is drained, and stay if not
 //! ```
 //!
-//! Whichever fence comes second, its thread sees the other's write. Closing has the same shape,
-//! and so has work that is cancelled while the last worker stays only for its sake.
+//! Whichever fence comes second, its thread sees the other's write. The exit of any other worker
+//! has the same shape, with work that is due. So has closing, and so has work that is cancelled
+//! while the last worker stays only for its sake.
 
 use std::time::Duration;
 
@@ -241,22 +242,28 @@ impl Roster {
         state.live > 0
     }
 
-    /// Lets a worker exit if it is surplus or wishes to, and is not needed. Says which.
-    pub(crate) fn retire(&self, id: WorkerId, wish: Wish, is_drained: impl Fn() -> bool) -> bool {
+    /// Lets a worker exit if it is surplus or wishes to, unless it is needed. Says which.
+    /// `is_needed` is told whether the worker is the last.
+    pub(crate) fn retire(
+        &self,
+        id: WorkerId,
+        wish: Wish,
+        is_needed: impl Fn(bool) -> bool,
+    ) -> bool {
         let mut state = self.lock();
-        if wish == Wish::None && state.live <= state.wanted() {
-            return false;
-        }
-        if state.live == 1 {
-            state.lingering = Some(id.number).filter(|_| wish == Wish::IdleTooLong);
+        if state.live <= state.wanted() {
+            let is_last = state.live == 1;
             // Asked once beforehand, so that callers are seldom sent to the lock for nothing.
-            let may_exit = is_drained() && {
-                let leaving = state.summary() & !(flag::HAS_WORKER | flag::STAFFED);
-                self.summary.store(leaving, Ordering::Relaxed);
+            let stays = wish == Wish::None || is_needed(is_last) || {
+                let lost = flag::STAFFED | if is_last { flag::HAS_WORKER } else { 0 };
+                self.summary.store(state.summary() & !lost, Ordering::Relaxed);
                 fence(Ordering::SeqCst);
-                is_drained()
+                is_needed(is_last)
             };
-            if !may_exit {
+            if stays {
+                if is_last && wish == Wish::IdleTooLong {
+                    state.lingering = Some(id.number);
+                }
                 self.publish(&state);
                 return false;
             }

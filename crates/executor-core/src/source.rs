@@ -35,6 +35,12 @@ pub trait Source: Clone + Send + 'static {
     /// Whether the time `next_due` has come.
     fn is_due(&self) -> bool;
 
+    /// The instant at which a time comes, if that is known. It lets a second worker stay out of the
+    /// way while the first keeps up.
+    fn instant(&self, _time: u64) -> Option<Instant> {
+        None
+    }
+
     /// Whether no work is waiting or running. The last worker stays until then.
     ///
     /// New work is counted first; then comes a `SeqCst` fence, and [`Executor::ensure_worker`] or
@@ -57,8 +63,8 @@ pub trait Source: Clone + Send + 'static {
     }
 
     /// Wraps each sleep of a worker. Lowering `next_due` in here keeps that worker awake.
-    fn around_sleep(&self, sleep: impl FnOnce()) {
-        sleep();
+    fn around_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
+        sleep()
     }
 
     /// Called when work may have been accepted for a thread that then never ran. The source must

@@ -61,7 +61,7 @@ impl<S: Source> Worker<'_, S> {
                 self.source.run_due(due);
                 None
             }
-            Poll::Retry => Some(Alarm::Nap),
+            Poll::Retry => Some(Alarm::nap()),
             Poll::Idle { next_due, wake_at } => Some(Alarm::Deadline { next_due, wake_at }),
         };
         while let Some((job, took_more)) = self.queue.pop(alarm.is_some()) {
@@ -76,18 +76,27 @@ impl<S: Source> Worker<'_, S> {
                 break;
             }
         }
-        alarm.map_or(Continue(()), |alarm| self.rest(alarm))
+        while let Some(next) = alarm {
+            alarm = self.rest(next)?;
+        }
+        Continue(())
     }
 
     /// Retries a busy source briefly. A worker that collides often is only slowing the others down
     /// on work too short to share, so it gives up and naps.
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self) -> Poll<S::Due> {
-        let mut poll = self.source.poll();
+        let poll = self.source.poll();
         if !matches!(poll, Poll::Retry) {
             self.contention = self.contention.saturating_sub(1);
             return poll;
         }
+        self.poll_again()
+    }
+
+    #[cold]
+    fn poll_again(&mut self) -> Poll<S::Due> {
+        let mut poll = Poll::Retry;
         self.contention = (self.contention + COLLISION).min(TOO_CONTENDED);
         let backoff = Backoff::new();
         let mut retries = if self.contention < TOO_CONTENDED { BUSY_RETRIES } else { 0 };
@@ -121,7 +130,8 @@ impl<S: Source> Worker<'_, S> {
         }
     }
 
-    fn rest(&mut self, alarm: Alarm) -> ControlFlow<()> {
+    /// Sleeps once. Returns another alarm if there is still no need to poll.
+    fn rest(&mut self, alarm: Alarm) -> ControlFlow<(), Option<Alarm>> {
         let Self { source, executor, .. } = *self;
         let roster = &executor.roster;
         let keep_alive = roster.keep_alive();
@@ -130,29 +140,42 @@ impl<S: Source> Worker<'_, S> {
         let idle_too_long = exit_at.is_some_and(|exit_at| exit_at <= now());
         if idle_too_long {
             self.retire(Wish::IdleTooLong)?;
-            self.is_lingering = true;
+            self.is_lingering = roster.is(flag::LINGERING);
+            if !self.is_lingering {
+                // It stays because work has just come.
+                self.idle_since = None;
+                return Continue(None);
+            }
         } else if roster.is(flag::CLOSED) && source.is_drained() {
             self.retire(Wish::Done)?;
         }
         let has_work = || {
-            matches!(alarm, Alarm::Deadline { next_due, .. } if source.next_due() < next_due)
+            source.next_due() < alarm.next_due()
                 || !executor.queues.is_empty()
                 || roster.is(flag::SURPLUS)
                 || roster.keep_alive() != keep_alive
                 || (idle_too_long || roster.is(flag::CLOSED)) && source.is_drained()
         };
         let limit = exit_at.filter(|_| !idle_too_long);
-        source.around_sleep(|| executor.idle.sleep(alarm, limit, has_work));
+        let stood_in = source.around_sleep(|| executor.idle.sleep(alarm, limit, has_work));
         self.was_idle = true;
-        Continue(())
+        let next_due = Some(source.next_due()).filter(|_| stood_in);
+        Continue(next_due.and_then(|time| executor.idle.stand_by(time, source.instant(time)?)))
     }
 
     #[cold]
     fn retire(&mut self, wish: Wish) -> ControlFlow<()> {
         self.queue.share_all();
         // Jobs that the source no longer counts must still be seen off.
-        let is_drained = || self.source.is_drained() && self.executor.queues.is_empty();
-        if self.executor.roster.retire(self.id, wish, is_drained) {
+        let is_needed = |is_last| {
+            let has_work = if is_last {
+                !self.source.is_drained()
+            } else {
+                wish != Wish::Done && self.source.is_due()
+            };
+            has_work || !self.executor.queues.is_empty()
+        };
+        if self.executor.roster.retire(self.id, wish, is_needed) {
             return Break(());
         }
         // Others may have missed our jobs on their way to the shared queue.

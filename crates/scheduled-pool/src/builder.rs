@@ -8,6 +8,7 @@ use std::{fmt, io, thread};
 
 use crate::clock::Clock;
 use crate::engine::{Engine, Hooks, Lifecycle, Policy, Settings};
+use crate::task::Wrapper;
 use crate::{
     BuildError, Invocation, ManualClock, ScheduleError, ScheduledPool, TaskInfo, TaskRef,
     ThreadStart, Unstarted,
@@ -18,7 +19,8 @@ const TICKS: RangeInclusive<Duration> = Duration::from_micros(1)..=Duration::fro
 /// Configures a [`ScheduledPool`].
 ///
 /// Any hook may call back into the pool, and a panic in one costs at most the task that it was
-/// called for. A hook that captures a clone of its own pool keeps that pool alive for good.
+/// called for. The pool owns its hooks, so one that holds a clone of the pool, or a list that still has
+/// its tasks in it, keeps the pool alive.
 ///
 /// ```
 /// use scheduled_pool::ScheduledPool;
@@ -205,7 +207,7 @@ impl Builder {
         mut self,
         wrap: impl Fn(&TaskInfo) -> W + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.decorate = Some(Box::new(move |info| Box::new(wrap(info))));
+        self.hooks.decorate = Some(Box::new(move |info| Wrapper::new(wrap(info))));
         self
     }
 

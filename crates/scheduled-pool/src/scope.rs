@@ -12,7 +12,7 @@ pub(crate) enum Scope<'a> {
     Pool(&'a Engine),
     /// Running this task. A `Pool` frame lies further out.
     Running(&'a Timer),
-    /// Dropping this task's closure.
+    /// Dropping this task's closure, or waking its waiters.
     Dropping(&'a Timer),
 }
 
@@ -35,7 +35,7 @@ impl Drop for Frame<'_> {
 
 impl Scope<'_> {
     /// Runs `f` inside this scope.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter<R>(self, f: impl FnOnce() -> R) -> R {
         let frame = Frame { scope: self, outer: INNERMOST.with(Cell::get) };
         INNERMOST.with(|innermost| innermost.set(ptr::from_ref(&frame).cast()));

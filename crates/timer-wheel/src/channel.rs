@@ -45,6 +45,7 @@ struct Outlet<T> {
     /// The time that the thread sleeps for, or zero while it is awake.
     sleeping_for: AtomicU64,
     stopped: AtomicBool,
+    has_exited: AtomicBool,
 }
 
 struct Letter<T>(T);
@@ -64,6 +65,7 @@ impl<T: Send + 'static> Driver<T> {
             thread: OnceLock::new(),
             sleeping_for: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
+            has_exited: AtomicBool::new(false),
         };
         let timers = Timers::new(outlet, Config { tick, ..Config::default() });
         let polled = timers.clone();
@@ -118,7 +120,7 @@ impl<T: Send + 'static> Delivery<T> {
 
 fn drive<T: Send + 'static>(timers: Timers<Outlet<T>>) {
     let outlet = timers.host();
-    while !outlet.stopped.load(Ordering::Relaxed) {
+    while !outlet.stopped.load(Ordering::Acquire) {
         match timers.poll(|| outlet.timeline.now()) {
             Poll::Due(claim) => claim.fire(),
             Poll::Busy => thread::yield_now(),
@@ -136,7 +138,13 @@ fn drive<T: Send + 'static>(timers: Timers<Outlet<T>>) {
             }
         }
     }
+    let now = outlet.timeline.now();
+    while let Poll::Due(claim) = timers.poll(|| now) {
+        claim.fire();
+    }
     outlet.with_sender(Option::take);
+    outlet.has_exited.store(true, Ordering::Relaxed);
+    timers.tidy();
 }
 
 impl<T> Outlet<T> {
@@ -154,7 +162,7 @@ impl<T: Send + 'static> Host for Outlet<T> {
     }
 
     fn is_polled(&self) -> bool {
-        !self.stopped.load(Ordering::Relaxed)
+        !self.has_exited.load(Ordering::Relaxed)
     }
 }
 
@@ -177,7 +185,7 @@ impl<T: Send + 'static> Payload<Outlet<T>> for Letter<T> {
 impl<T: Send + 'static> Drop for StopOnDrop<T> {
     fn drop(&mut self) {
         let outlet = self.0.host();
-        outlet.stopped.store(true, Ordering::Relaxed);
+        outlet.stopped.store(true, Ordering::Release);
         outlet.thread.get().inspect(|thread| thread.unpark());
     }
 }

@@ -15,8 +15,8 @@ pub(crate) fn map_page() -> NonNull<u8> {
     pages::map().unwrap_or_else(|| handle_alloc_error(PAGE_LAYOUT))
 }
 
-pub(crate) use advice::{release, use_huge_pages};
-pub(crate) use pages::unmap as unmap_page;
+pub(crate) use advice::use_huge_pages;
+pub(crate) use pages::{release as release_slots, unmap as unmap_page};
 
 /// Frees a buffer. Allocators tend to sit on large freed blocks, so its memory is released first.
 pub(crate) fn discard<T>(mut buffer: Vec<T>) {
@@ -25,7 +25,7 @@ pub(crate) fn discard<T>(mut buffer: Vec<T>) {
     let bytes = buffer.capacity() * size_of::<T>();
     if bytes >= WORTH_A_SYSTEM_CALL {
         // SAFETY: the range is the spare capacity of a vector that we own.
-        unsafe { release(buffer.as_mut_ptr().cast(), bytes) };
+        unsafe { advice::release(buffer.as_mut_ptr().cast(), bytes) };
     }
 }
 
@@ -70,10 +70,39 @@ mod pages {
         // SAFETY: the caller's promise.
         let _ = unsafe { munmap(page.as_ptr().cast(), PAGE_BYTES) };
     }
+
+    /// Gives the whole system pages inside part of a page back. They stay readable, as zeros.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the range, and nobody needs its contents.
+    pub(crate) unsafe fn release(start: *mut u8, bytes: usize) {
+        if cfg!(target_os = "linux") {
+            // SAFETY: the caller's promise.
+            unsafe { super::advice::release(start, bytes) };
+        } else if let Some((start, bytes)) = system_pages(start, bytes) {
+            let flags = MapFlags::PRIVATE | MapFlags::FIXED;
+            // SAFETY: the caller's promise, and the range is part of a mapping of ours.
+            let _ =
+                unsafe { mmap_anonymous(start, bytes, ProtFlags::READ | ProtFlags::WRITE, flags) };
+        }
+    }
+
+    /// The whole system pages inside a range.
+    pub(super) fn system_pages(
+        start: *mut u8,
+        bytes: usize,
+    ) -> Option<(*mut std::ffi::c_void, usize)> {
+        let size = rustix::param::page_size();
+        let first = start.addr().next_multiple_of(size);
+        let end = (start.addr() + bytes) / size * size;
+        (first < end).then(|| (start.with_addr(first).cast(), end - first))
+    }
 }
 
 #[cfg(not(all(unix, not(miri), not(scheduled_pool_loom))))]
 mod pages {
+    pub(crate) use super::advice::release;
     use super::{NonNull, PAGE_LAYOUT};
 
     pub(super) fn map() -> Option<NonNull<u8>> {
@@ -108,14 +137,9 @@ mod advice {
     ///
     /// The caller owns the range, and nobody needs its contents.
     pub(crate) unsafe fn release(start: *mut u8, bytes: usize) {
-        let size = rustix::param::page_size();
-        let first = start.addr().next_multiple_of(size);
-        let end = (start.addr() + bytes) / size * size;
-        if first < end {
+        if let Some((start, bytes)) = super::pages::system_pages(start, bytes) {
             // SAFETY: the caller's promise.
-            let _ = unsafe {
-                madvise(start.with_addr(first).cast(), end - first, Advice::LinuxDontNeed)
-            };
+            let _ = unsafe { madvise(start, bytes, Advice::LinuxDontNeed) };
         }
     }
 }

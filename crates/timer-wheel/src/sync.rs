@@ -7,7 +7,6 @@ pub(crate) use std::sync::atomic::Ordering;
 mod imp {
     use super::Ordering;
 
-    pub(crate) use crossbeam_epoch as epoch;
     pub(crate) use std::sync::Mutex;
     pub(crate) use std::sync::atomic::{
         AtomicBool, AtomicPtr, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence,
@@ -52,6 +51,27 @@ mod imp {
     /// A number that differs between threads, from the address of a thread-local.
     pub(crate) fn scatter<T>(local: &T) -> usize {
         (std::ptr::from_ref(local).addr() >> 12) % 61
+    }
+
+    /// A collector of our own. The default one would have the driver run other crates' destructors.
+    pub(crate) mod epoch {
+        use std::sync::LazyLock;
+
+        pub(crate) use crossbeam_epoch::Guard;
+        use crossbeam_epoch::{Collector, LocalHandle};
+
+        static COLLECTOR: LazyLock<Collector> = LazyLock::new(Collector::new);
+
+        thread_local!(static HANDLE: LocalHandle = COLLECTOR.register());
+
+        /// Makes sure that no later call waits for another thread to set the collector up.
+        pub(crate) fn prepare() {
+            LazyLock::force(&COLLECTOR);
+        }
+
+        pub(crate) fn pin() -> Guard {
+            HANDLE.try_with(LocalHandle::pin).unwrap_or_else(|_| COLLECTOR.register().pin())
+        }
     }
 
     /// `std::cell::UnsafeCell` with loom's interface.
@@ -146,6 +166,8 @@ mod imp {
         }
 
         pub(crate) struct Guard(&'static Collector);
+
+        pub(crate) fn prepare() {}
 
         pub(crate) fn pin() -> Guard {
             loom::lazy_static!(static ref COLLECTOR: Collector = Collector::default(););

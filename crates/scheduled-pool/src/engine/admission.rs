@@ -63,9 +63,10 @@ impl Engine {
         payload: P,
     ) -> Result<Owner<Shared, P::Output>, ScheduleError> {
         let shared = self.shared();
-        if let Err(error) = self.admit() {
-            return self.refuse(error, start, on_refusal, payload);
-        }
+        let was_staffed = match self.admit() {
+            Ok(was_staffed) => was_staffed,
+            Err(error) => return self.refuse(error, start, on_refusal, payload),
+        };
         let owner = match start {
             Start::At(deadline) => self.timers().insert(deadline, payload),
             Start::Soon => {
@@ -75,14 +76,15 @@ impl Engine {
             }
         };
         // Both ways have passed a fence, so unlike the checks in `admit`, these are binding.
-        if shared.lifecycle.flags().is_shut_down() || !shared.executor.has_worker() {
-            self.settle_race(owner.timer())?;
+        if shared.lifecycle.flags().is_shut_down() || !shared.executor.is_staffed() {
+            self.settle_race(owner.timer(), was_staffed)?;
         }
         Ok(owner)
     }
 
+    /// Counts a task in. Says whether the pool had all its threads already.
     #[inline]
-    fn admit(&self) -> Result<(), ScheduleError> {
+    fn admit(&self) -> Result<bool, ScheduleError> {
         let shared = self.shared();
         if shared.lifecycle.flags().is_shut_down() {
             return Err(ScheduleError::ShutDown);
@@ -91,7 +93,7 @@ impl Engine {
             return Err(ScheduleError::Full);
         }
         shared.counters.count(Event::Accepted);
-        if shared.executor.is_staffed() { Ok(()) } else { self.staff() }
+        if shared.executor.is_staffed() { Ok(true) } else { self.staff().map(|()| false) }
     }
 
     /// Starts a thread before the task is published, so that a failure leaves nothing queued.
@@ -101,31 +103,28 @@ impl Engine {
         shared.executor.ensure_worker(self).map_err(|error| {
             shared.depart(Event::Left);
             fence(Ordering::SeqCst);
-            shared.executor.wake_if_drained(|| shared.is_drained());
-            self.terminate_if_unstaffed();
+            if shared.executor.wake_if_drained(|| shared.is_drained()) {
+                shared.executor.close(self);
+            }
             no_thread(&error)
         })
     }
 
-    /// The pool was shut down, or lost its last worker, while the task was on its way in.
+    /// The pool may have been shut down, or lost a worker, while the task was on its way in.
     #[cold]
-    fn settle_race(&self, timer: &Timer) -> Result<(), ScheduleError> {
-        let shared = self.shared();
-        if !shared.lifecycle.flags().is_shut_down() {
-            if let Err(error) = shared.executor.ensure_worker(self) {
+    fn settle_race(&self, timer: &Timer, was_staffed: bool) -> Result<(), ScheduleError> {
+        let Shared { executor, lifecycle, .. } = self.shared();
+        if !lifecycle.flags().is_shut_down() && (was_staffed || !executor.has_worker()) {
+            if let Err(error) = executor.ensure_worker(self) {
                 task::cancel_waiting(timer);
-                self.terminate_if_unstaffed();
                 if matches!(timer.stage(), Stage::Cancelling | Stage::Ended(Outcome::Cancelled)) {
                     return Err(no_thread(&error));
                 }
             }
         }
-        if shared.lifecycle.flags().is_shut_down() {
-            task::cancel_if_excluded(timer);
-            if !shared.executor.has_worker() {
-                task::cancel_waiting(timer);
-                self.terminate_if_unstaffed();
-            }
+        task::cancel_if_excluded(timer);
+        if lifecycle.flags().is_shut_down() && !executor.has_worker() {
+            task::cancel_waiting(timer);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use timer_wheel::front::{Stage, contain};
 
 use super::lifecycle::Flags;
-use super::{Engine, Policy};
+use super::{Engine, Policy, Timer};
 use crate::scope::Scope;
 use crate::stats::Event;
 use crate::sync::{unpoisoned, yield_now};
@@ -48,11 +48,11 @@ impl Engine {
         }
     }
 
-    /// After shutdown, a task that never had a worker has left. Nobody else will notice.
-    pub(super) fn terminate_if_unstaffed(&self) {
-        let shared = self.shared();
-        if shared.lifecycle.flags().is_shut_down() && !shared.executor.has_worker() {
-            shared.executor.close(self);
+    /// The last task has been cancelled, and there is no worker to notice.
+    #[cold]
+    pub(crate) fn terminate_after(last: &Timer) {
+        if let Some(engine) = last.timers().map(Self) {
+            engine.shared().executor.close(&engine);
         }
     }
 

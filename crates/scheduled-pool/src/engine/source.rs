@@ -1,6 +1,7 @@
 //! What the workers see of the pool.
 
 use std::io;
+use std::time::Instant;
 
 use executor_core::{Executor, Poll, Source, ThreadStart};
 use timer_wheel::front::{self, Claim, Stage, contain};
@@ -25,7 +26,7 @@ impl Source for Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll(&self) -> Poll<Claim<Shared>> {
         let clock = &self.shared().clock;
         match self.timers().poll(|| clock.now()) {
@@ -35,7 +36,7 @@ impl Source for Engine {
                 Poll::Idle { next_due: u64::MAX, wake_at: None }
             }
             front::Poll::Idle { next_due, wake_at } => {
-                Poll::Idle { next_due, wake_at: clock.timeline.alarm(wake_at) }
+                Poll::Idle { next_due, wake_at: self.instant(wake_at) }
             }
         }
     }
@@ -60,6 +61,11 @@ impl Source for Engine {
         next_due != u64::MAX && next_due <= self.shared().clock.now()
     }
 
+    fn instant(&self, time: u64) -> Option<Instant> {
+        let clock = &self.shared().clock;
+        clock.timeline.alarm(time).filter(|_| clock.manual.is_none())
+    }
+
     fn is_drained(&self) -> bool {
         self.shared().is_drained()
     }
@@ -81,11 +87,12 @@ impl Source for Engine {
         manual.inspect(|clock| clock.worker_rests(None));
     }
 
-    fn around_sleep(&self, sleep: impl FnOnce()) {
+    fn around_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
         let manual = self.shared().clock.manual.as_ref();
         manual.inspect(|clock| clock.worker_rests(Some(self)));
-        sleep();
+        let result = sleep();
         manual.inspect(|clock| clock.worker_woke());
+        result
     }
 
     fn abandon(&self) {

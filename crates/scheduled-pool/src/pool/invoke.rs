@@ -1,5 +1,8 @@
 //! The calls that run a batch of tasks and wait for it.
 
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
@@ -55,26 +58,26 @@ impl ScheduledPool {
     {
         let limit = Limit::after(limit.unwrap_or(Duration::MAX));
         let (sender, ended) = crossbeam_channel::unbounded();
-        // Each task reports as its closure goes, so reports come in the order of the ends.
-        let reporting = tasks.into_iter().enumerate().map(|(index, task)| {
-            let report = Report { index, sender: sender.clone() };
-            move || {
-                let _report = report;
-                task()
-            }
-        });
-        let mut batch = Batch::execute(self, reporting).map_err(InvokeError::Rejected)?;
+        let mut batch = Batch::execute(self, tasks).map_err(InvokeError::Rejected)?;
         let mut failure = InvokeError::Empty;
-        for _ in 0..batch.0.len() {
-            let index = ended.recv_timeout(limit.remaining()).map_err(|_| InvokeError::Elapsed)?;
-            let task = &mut batch.0[index];
-            // The report comes just before the end is visible.
-            task.wait_timeout(limit.remaining());
-            failure = match task.result().ok_or(InvokeError::Elapsed)? {
-                Ok(Ok(value)) => return Ok(value),
-                Ok(Err(error)) => InvokeError::Failed(error),
-                Err(error) => InvokeError::Ended(error),
+        let (mut unpolled, mut unfinished) = (0..batch.0.len(), batch.0.len());
+        let mut is_counted = vec![false; unfinished];
+        while unfinished > 0 {
+            let woken = || ended.recv_timeout(limit.remaining()).ok();
+            let index = unpolled.next().or_else(woken).ok_or(InvokeError::Elapsed)?;
+            // A task that ends during its first poll can be reported all the same.
+            if is_counted[index] {
+                continue;
+            }
+            let waker = Waker::from(Arc::new(Report { index, sender: sender.clone() }));
+            failure = match Pin::new(&mut batch.0[index]).poll(&mut Context::from_waker(&waker)) {
+                Poll::Pending => continue,
+                Poll::Ready(Ok(Ok(value))) => return Ok(value),
+                Poll::Ready(Ok(Err(error))) => InvokeError::Failed(error),
+                Poll::Ready(Err(error)) => InvokeError::Ended(error),
             };
+            is_counted[index] = true;
+            unfinished -= 1;
         }
         Err(failure)
     }
@@ -105,14 +108,14 @@ impl<T> Drop for Batch<T> {
     }
 }
 
-/// Sends a task's index when it is dropped: after the task has run, or in its place.
+/// Sends a task's index when it has ended.
 struct Report {
     index: usize,
     sender: Sender<usize>,
 }
 
-impl Drop for Report {
-    fn drop(&mut self) {
+impl Wake for Report {
+    fn wake(self: Arc<Self>) {
         // The caller may have its answer already.
         let _ = self.sender.send(self.index);
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use timer_wheel::front::{Cancel, Cancelling, NEVER, Outcome, Stage};
 
-use crate::engine::{Shared, Timer};
+use crate::engine::{Engine, Shared, Timer};
 use crate::scope::{self, Scope};
 use crate::signal::{Limit, Signal};
 use crate::stats::Event;
@@ -52,7 +52,7 @@ pub(super) fn remaining(timer: &Timer) -> Option<Duration> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn cancel(timer: &Timer) -> bool {
     match timer.cancel() {
         Cancel::Won(cancelling) => end_cancelled(timer, cancelling),
@@ -83,18 +83,24 @@ pub(crate) fn cancel_if_excluded(timer: &Timer) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn end_cancelled(timer: &Timer, mut cancelling: Cancelling<'_, Shared>) {
-    if cancelling.needs_drop() {
-        Scope::Dropping(timer).enter(|| cancelling.drop_payload());
-    }
-    if cancelling.was_detached() {
-        return;
-    }
     let shared = timer.host();
-    shared.depart(Event::Cancelled);
-    drop(cancelling);
-    shared.executor.wake_if_drained(|| shared.is_drained());
+    let is_in_pool = !cancelling.was_detached();
+    // Ending wakes wakers, which are users' code as much as the destructor is.
+    Scope::Dropping(timer).enter(
+        #[inline(always)]
+        move || {
+            cancelling.drop_payload();
+            if is_in_pool {
+                shared.depart(Event::Cancelled);
+            }
+            cancelling.end();
+        },
+    );
+    if is_in_pool && shared.executor.wake_if_drained(|| shared.is_drained()) {
+        Engine::terminate_after(timer);
+    }
 }
 
 #[inline]

@@ -72,14 +72,28 @@ impl Wrap for Bare {
     }
 }
 
-pub(crate) type Wrapper = Box<dyn FnMut(Invocation<'_>) + Send>;
+pub(crate) struct Wrapper(Box<dyn FnMut(Invocation<'_>) + Send>);
+
+impl Wrapper {
+    pub(crate) fn new(wrapper: impl FnMut(Invocation<'_>) + Send + 'static) -> Self {
+        Self(Box::new(wrapper))
+    }
+}
+
+impl Drop for Wrapper {
+    fn drop(&mut self) {
+        // The body's destructor may be unwinding already, and a second panic would abort.
+        let wrapper = std::mem::replace(&mut self.0, Box::new(|_| {}));
+        contain(|| drop(wrapper));
+    }
+}
 
 impl Wrap for Wrapper {
     fn attempt<R>(&mut self, body: impl FnOnce() -> R) -> Attempt<R> {
         let mut body = Some(body);
         let mut attempt = Attempt::Skipped;
         let mut call = || attempt = body.take().map_or(Attempt::Skipped, |body| Bare.attempt(body));
-        let wrapped = catch_unwind(AssertUnwindSafe(|| self(Invocation(&mut call))));
+        let wrapped = catch_unwind(AssertUnwindSafe(|| (self.0)(Invocation(&mut call))));
         contain(|| drop(body));
         match wrapped {
             Ok(()) => attempt,
@@ -122,7 +136,7 @@ fn call_hook(
         Err(panic) => {
             let mut panic = Some(panic);
             let pass_on = move |_: Invocation<'_>| panic.take().map_or((), |p| resume_unwind(p));
-            (Start::At(clock.now()), Box::new(pass_on))
+            (Start::At(clock.now()), Wrapper::new(pass_on))
         }
     }
 }

@@ -11,7 +11,7 @@
 //! taker's does, the setter sees the bit cleared and sets it again. Every setter checks every
 //! level for itself, so one that is frozen half way hides nothing that another has set.
 
-use std::{array, iter};
+use std::array;
 
 use crate::sync::{AtomicU64, GROUP, MAX_GROUPS, Ordering, fence_after_rmw};
 
@@ -38,35 +38,51 @@ impl Bitmap {
         }
     }
 
-    /// Adds slots of one group. Whatever the taker is to see must come before a fence, or be the
-    /// reason that one of `slots` is still missing.
+    /// Adds slots of one group. Whatever the taker is to see must come before a fence, unless one
+    /// of `slots` is sure to be missing.
     #[inline]
     pub(super) fn set(&self, group: usize, slots: u64) {
         raise(&self.groups[group], slots);
         raise(&self.summary[group / 64], 1 << (group % 64));
     }
 
-    /// Empties the lowest group that holds anything, and returns it with its slots.
-    pub(super) fn take_first(&self) -> Option<(usize, u64)> {
+    /// Empties the lowest groups until about `wanted` slots have been taken, or none are left. Shows
+    /// `taken` each group with its slots, and so calls it at most `wanted` times.
+    pub(super) fn take_some(&self, mut wanted: usize, taken: &mut impl FnMut(usize, u64)) {
         for (word, summary) in self.summary.iter().enumerate() {
-            for bit in ones(summary.load(Ordering::Relaxed)) {
-                summary.fetch_and(!(1 << bit), Ordering::AcqRel);
-                fence_after_rmw();
-                match take(&self.groups[word * 64 + bit]) {
-                    0 => {}
-                    slots => return Some((word * 64 + bit, slots)),
+            let (mut chosen, mut expected) = (0, 0);
+            for bit in Ones(summary.load(Ordering::Relaxed)) {
+                if expected >= wanted {
+                    break;
                 }
+                chosen |= 1 << bit;
+                expected += self.get(word * 64 + bit).count_ones().max(1) as usize;
+            }
+            if chosen != 0 {
+                summary.fetch_and(!chosen, Ordering::AcqRel);
+                fence_after_rmw();
+                self.take_groups(word, chosen, &mut |group, slots| {
+                    wanted = wanted.saturating_sub(slots.count_ones() as usize);
+                    taken(group, slots);
+                });
             }
         }
-        None
+    }
+
+    #[inline]
+    fn take_groups(&self, word: usize, chosen: u64, taken: &mut impl FnMut(usize, u64)) {
+        for group in Ones(chosen).map(|bit| word * 64 + bit) {
+            match take(&self.groups[group]) {
+                0 => {}
+                slots => taken(group, slots),
+            }
+        }
     }
 
     /// Empties the bitmap, showing `visit` each group with its slots.
     pub(super) fn drain(&self, mut visit: impl FnMut(usize, u64)) {
         for (word, summary) in self.summary.iter().enumerate() {
-            for bit in ones(take(summary)) {
-                visit(word * 64 + bit, take(&self.groups[word * 64 + bit]));
-            }
+            self.take_groups(word, take(summary), &mut visit);
         }
     }
 
@@ -87,8 +103,9 @@ impl Bitmap {
 pub(crate) fn raise(word: &AtomicU64, bits: u64) {
     if word.load(Ordering::Acquire) & bits != bits {
         word.fetch_or(bits, Ordering::AcqRel);
-        fence_after_rmw();
     }
+    // Also when another thread set the bits: the level above must not be read before this one.
+    fence_after_rmw();
 }
 
 /// The taker's step on one level.
@@ -103,11 +120,24 @@ pub(crate) fn take(word: &AtomicU64) -> u64 {
 }
 
 /// The positions of the set bits, lowest first.
-#[inline]
-pub(super) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
-    iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
+pub(super) struct Ones(pub(super) u64);
+
+impl Iterator for Ones {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        let lowest = (self.0 != 0).then(|| self.0.trailing_zeros())?;
+        self.0 ^= 1 << lowest;
+        Some(lowest as usize)
+    }
+}
+
+impl DoubleEndedIterator for Ones {
+    #[inline]
+    fn next_back(&mut self) -> Option<usize> {
+        let highest = self.0.checked_ilog2()?;
+        self.0 ^= 1 << highest;
+        Some(highest as usize)
+    }
 }

@@ -5,7 +5,7 @@ use std::mem;
 use super::class::{CLASSES, Class};
 use crate::slot::Slot;
 use crate::sync::{CACHED_SLOTS, UnsafeCell};
-use crate::try_lock::TryLock;
+use crate::try_lock::{Guard, TryLock};
 
 /// Fewer returned slots than this are not worth taking the lock for again so soon.
 const WORTHWHILE: usize = CACHED_SLOTS / 8;
@@ -61,7 +61,16 @@ pub(super) struct Cache {
 // SAFETY: the methods that touch `stock` require exclusive use of it.
 unsafe impl Sync for Cache {}
 
-struct Returns {
+/// What became of a freed slot.
+#[must_use]
+pub(crate) enum Freed<'a> {
+    /// It is in the cache. Once the guard is dropped, the arena can be freed at any moment.
+    Kept { _guard: Guard<'a, Returns> },
+    /// The caller must `shelve` and `release` these.
+    Overflow(FreeList),
+}
+
+pub(crate) struct Returns {
     lists: [FreeList; CLASSES],
     /// The longest that a list may be. It starts again from zero after a trim, so that the last
     /// slots of a burst reach their pages, where they can ask for the next trim.
@@ -103,27 +112,28 @@ impl Cache {
         None
     }
 
-    /// Keeps a freed slot. Returns the slots that must go back to their pages instead.
+    /// Keeps a freed slot, if there is room.
     ///
     /// # Safety
     ///
     /// As for [`FreeList::push`].
     #[inline]
-    pub(super) unsafe fn put(&self, class: Class, slot: Slot) -> Option<FreeList> {
+    pub(super) unsafe fn put(&self, class: Class, slot: Slot) -> Freed<'_> {
         let Some(mut returns) = self.returns.try_lock() else {
             let mut alone = FreeList::default();
             // SAFETY: the caller's promise.
             unsafe { alone.push(slot) };
-            return Some(alone);
+            return Freed::Overflow(alone);
         };
         let Returns { lists, limit } = &mut *returns;
         let list = &mut lists[class.index()];
         // SAFETY: the caller's promise.
         unsafe { list.push(slot) };
-        (list.len() > *limit).then(|| {
-            *limit = (2 * *limit + 1).min(CACHED_SLOTS);
-            mem::take(list)
-        })
+        if list.len() <= *limit {
+            return Freed::Kept { _guard: returns };
+        }
+        *limit = (2 * *limit + 1).min(CACHED_SLOTS);
+        Freed::Overflow(mem::take(list))
     }
 
     /// Takes every returned slot, unless the cache is busy.

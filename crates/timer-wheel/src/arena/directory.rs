@@ -42,6 +42,7 @@ impl Drop for Retired {
 
 impl Directory {
     pub(super) fn new() -> Self {
+        epoch::prepare();
         Self(AtomicPtr::new(Box::into_raw(Box::default())))
     }
 

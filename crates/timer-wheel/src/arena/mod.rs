@@ -24,7 +24,7 @@ use std::ptr::NonNull;
 use crossbeam_utils::CachePadded;
 
 pub(crate) use bitmap::{raise, take};
-pub(crate) use cache::FreeList;
+pub(crate) use cache::{FreeList, Freed};
 pub(crate) use class::Class;
 #[cfg(not(scheduled_pool_loom))]
 pub(crate) use class::SMALLEST_SLOT;
@@ -34,9 +34,14 @@ pub(crate) use page::Page;
 use crate::slot::Slot;
 use crate::stripe::Stripe;
 use crate::sync::{AtomicUsize, GROUP, Ordering, SMALL_ARENA, STRIPES, epoch};
+use bitmap::WHOLE_GROUP;
 use cache::Cache;
 use class::CLASSES;
 use directory::{Directory, Snapshot};
+
+/// Later pages are huge. That pays once the arena is far beyond the reach of the TLB; before, the
+/// fault of a whole huge page can cost more than it saves, above all in a virtual machine.
+const SMALL_PAGES: usize = 32;
 
 pub(crate) struct Arena {
     caches: [CachePadded<Cache>; STRIPES],
@@ -45,11 +50,21 @@ pub(crate) struct Arena {
 }
 
 struct Usage {
-    references: AtomicUsize,
+    references: References,
     /// A trim is owed once fewer slots than this are lent.
     trim_below: AtomicUsize,
     /// For each class, where in the directory free slots were last found.
     cursors: [AtomicUsize; CLASSES],
+}
+
+/// See rule 2.
+pub(crate) struct References(AtomicUsize);
+
+impl References {
+    /// Gives up references, and says whether they were the last.
+    pub(crate) fn release(&self, count: usize) -> bool {
+        self.0.fetch_sub(count, Ordering::AcqRel) == count
+    }
 }
 
 impl Arena {
@@ -58,7 +73,7 @@ impl Arena {
             caches: array::from_fn(|_| CachePadded::new(Cache::new())),
             directory: Directory::new(),
             usage: CachePadded::new(Usage {
-                references: AtomicUsize::new(1),
+                references: References(AtomicUsize::new(1)),
                 trim_below: AtomicUsize::new(0),
                 cursors: array::from_fn(|_| AtomicUsize::new(0)),
             }),
@@ -95,17 +110,10 @@ impl Arena {
         };
         let mut batch = returned.unwrap_or_else(|| self.borrow_batch(class, owner));
         let slot = batch.pop().expect("a batch is never empty");
-        let surplus = if stripe.is_owned() {
-            // The stock is empty, unless garbage that the epoch collected has scheduled a timer.
-            // SAFETY: we own the stripe.
-            let before = unsafe {
-                cache.with_stock(|stock| std::mem::replace(&mut stock[class.index()], batch))
-            };
-            Some(before).filter(|list| list.len() > 0)
-        } else {
-            cache.keep(class, batch)
-        };
-        if let Some(surplus) = surplus {
+        if stripe.is_owned() {
+            // SAFETY: we own the stripe, and have just found this stock empty.
+            unsafe { cache.with_stock(|stock| stock[class.index()] = batch) };
+        } else if let Some(surplus) = cache.keep(class, batch) {
             self.shelve_while_open(surplus);
         }
         slot
@@ -128,7 +136,7 @@ impl Arena {
                 None => self.grow(snapshot, class, owner),
             }
         }
-        let lent = self.usage.references.fetch_add(batch.len(), Ordering::Relaxed) + batch.len();
+        let lent = self.references().0.fetch_add(batch.len(), Ordering::Relaxed) + batch.len();
         if lent > SMALL_ARENA {
             self.usage.trim_below.fetch_max(trim_threshold(lent), Ordering::Relaxed);
         }
@@ -138,8 +146,7 @@ impl Arena {
     /// Adds a page, unless another thread changes the directory first.
     fn grow(&self, old: Snapshot<'_>, class: Class, owner: NonNull<()>) {
         let inbox_bit = 1 << (old.listings.len() % 64);
-        // A huge page is resident all at once, which only a large arena can afford.
-        let huge = old.listings.iter().any(|listing| listing.class == class);
+        let huge = old.listings.len() >= SMALL_PAGES;
         let page = Page::map(owner, class, inbox_bit, huge);
         let listings = [old.listings, &[Listing { page, inbox_bit, class }]].concat();
         // SAFETY: no page is dropped, and ours has not been shared if the swap fails.
@@ -150,14 +157,13 @@ impl Arena {
         }
     }
 
-    /// Takes a slot back. Returns the slots that the caller must `shelve` and `release`.
+    /// Takes a slot back.
     ///
     /// # Safety
     ///
-    /// The caller owns `slot`, which is vacant and of this arena. If this returns `None`, the
-    /// arena may be gone already.
+    /// The caller owns `slot`, which is vacant and of this arena.
     #[inline]
-    pub(crate) unsafe fn free(&self, slot: Slot) -> Option<FreeList> {
+    pub(crate) unsafe fn free(&self, slot: Slot) -> Freed<'_> {
         // SAFETY: the caller's promise.
         unsafe { self.caches[Stripe::current().index()].put(Page::of(slot).class, slot) }
     }
@@ -185,17 +191,17 @@ impl Arena {
     fn shelve_while_open(&self, slots: FreeList) {
         let count = slots.len();
         self.shelve(slots);
-        self.release(count);
+        self.references().release(count);
     }
 
-    /// Gives up references, and says whether they were the last (rule 2).
-    pub(crate) fn release(&self, references: usize) -> bool {
-        self.usage.references.fetch_sub(references, Ordering::AcqRel) == references
+    /// Borrowed on its own, because the rest of the arena can be freed during a `release`.
+    pub(crate) fn references(&self) -> &References {
+        &self.usage.references
     }
 
     /// About how many slots are lent, and so at least how many timers there are.
     pub(crate) fn lent(&self) -> usize {
-        self.usage.references.load(Ordering::Relaxed)
+        self.references().0.load(Ordering::Relaxed)
     }
 
     /// Whether a trim is worth while once `returning` more slots are released.
@@ -221,9 +227,14 @@ impl Arena {
         self.usage.trim_below.store(trim_threshold(self.lent()), Ordering::Relaxed);
 
         let mut empty = Vec::new();
-        self.for_each_page(|&Listing { page, .. }| empty.extend(page.trim().then_some(page)));
-        if empty.is_empty() {
-            return;
+        let mut pages = 0;
+        self.for_each_page(|&Listing { page, .. }| {
+            pages += 1;
+            empty.extend(page.trim().then_some(page));
+        });
+        // Forgetting visits every hint, which only a good share of the arena is worth.
+        if empty.is_empty() || empty.len() * 8 < pages {
+            return empty.into_iter().for_each(Page::reopen);
         }
         forget_vacant();
         loop {
@@ -260,13 +271,21 @@ fn trim_threshold(lent: usize) -> usize {
 
 /// Moves about a group's worth of free slots from `page` to `batch`, and says if there were any.
 fn fill(batch: &mut FreeList, page: Page) -> bool {
-    while batch.len() < GROUP.div_ceil(2) {
-        let Some((group, bits)) = page.free.take_first() else { break };
-        // Pushed from the top down, so that they are used in address order.
-        for bit in bitmap::ones(bits.reverse_bits()) {
-            // SAFETY: taking its bit made the slot ours.
-            page.slots(group, 1 << (63 - bit)).for_each(|slot| unsafe { batch.push(slot) });
+    // Linking a slot can miss the cache, and taking the next group would wait for that.
+    let mut taken = [(0, 0); GROUP];
+    let mut groups = 0;
+    page.free.take_some(GROUP.div_ceil(2), &mut |group, bits| {
+        taken[groups] = (group, bits);
+        groups += 1;
+        // One write now spares each insertion its own. Marking too much only costs a glance.
+        if bits == WHOLE_GROUP {
+            page.changed.set(group, bits);
         }
+    });
+    // Pushed from the top down, so that they are used in address order.
+    for &(group, bits) in taken[..groups].iter().rev() {
+        // SAFETY: taking its bit made the slot ours.
+        page.slots(group, bits).rev().for_each(|slot| unsafe { batch.push(slot) });
     }
-    batch.len() > 0
+    groups > 0
 }

@@ -4,7 +4,7 @@
 use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 
-use super::bitmap::{Bitmap, WHOLE_GROUP, ones};
+use super::bitmap::{Bitmap, Ones, WHOLE_GROUP};
 use super::class::Class;
 use crate::os;
 use crate::slot::{Header, Slot};
@@ -22,14 +22,19 @@ pub(crate) struct PageHeader {
     reciprocal: u32,
     groups: u32,
     /// Slots whose deadline has changed since the driver last looked.
-    changed: Bitmap,
+    pub(super) changed: Bitmap,
     /// Slots that are in no cache and hold no timer.
     pub(super) free: Bitmap,
 }
 
 /// A pointer to a mapped page. See the arena's documentation for how long it stays mapped.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Page(NonNull<PageHeader>);
+pub(crate) struct Page(NonNull<u8>);
+
+/// Headers are shifted by up to this many cache lines. At one offset in every page, they would all
+/// compete for one set of the cache.
+const COLOURS: usize = 32;
+const FIRST_SLOT: usize = size_of::<PageHeader>() + COLOURS * align_of::<PageHeader>();
 
 // SAFETY: a header is constant or atomic, and its owner is `Sync`.
 unsafe impl Send for Page {}
@@ -42,7 +47,7 @@ impl Deref for Page {
     #[inline]
     fn deref(&self) -> &PageHeader {
         // SAFETY: arena rule 1.
-        unsafe { self.0.as_ref() }
+        unsafe { self.header().as_ref() }
     }
 }
 
@@ -51,7 +56,7 @@ impl Page {
         let memory = os::map_page();
         os::use_huge_pages(memory, huge);
         let slot_bytes = class.slot_bytes();
-        let groups = ((PAGE_BYTES - size_of::<PageHeader>()) / slot_bytes / GROUP).min(MAX_GROUPS);
+        let groups = ((PAGE_BYTES - FIRST_SLOT) / slot_bytes / GROUP).min(MAX_GROUPS);
         let header = PageHeader {
             owner,
             inbox_bit,
@@ -62,10 +67,10 @@ impl Page {
             changed: Bitmap::with_groups(0),
             free: Bitmap::with_groups(groups),
         };
-        let page = Self(memory.cast());
+        let page = Self(memory);
         // SAFETY: the memory is new, and `groups` was chosen so that all of this fits.
         unsafe {
-            page.0.write(header);
+            page.header().write(header);
             // Zeros make a vacant slot, so memory is not touched before it is needed.
             if !ZERO_IS_VALID {
                 (0..groups * GROUP).for_each(|index| page.address(index).write(Header::default()));
@@ -79,7 +84,7 @@ impl Page {
     /// Nothing names the page any more (arena rule 1).
     pub(super) unsafe fn unmap(self) {
         // SAFETY: the caller's promise.
-        unsafe { os::unmap_page(self.0.cast()) }
+        unsafe { os::unmap_page(self.0) }
     }
 
     #[inline]
@@ -89,10 +94,17 @@ impl Page {
         Self(unsafe { NonNull::new_unchecked(start.cast()) })
     }
 
+    #[inline]
+    fn header(self) -> NonNull<PageHeader> {
+        let colour = self.0.addr().get() / PAGE_BYTES % COLOURS;
+        // SAFETY: this is short of the first slot.
+        unsafe { self.0.add(colour * align_of::<PageHeader>()).cast() }
+    }
+
     /// The group of one of this page's slots, and its bit in that group.
     #[inline]
     pub(super) fn locate(self, slot: Slot) -> (usize, u64) {
-        let offset = slot.address().addr().get() % PAGE_BYTES - size_of::<PageHeader>();
+        let offset = slot.address().addr().get() % PAGE_BYTES - FIRST_SLOT;
         let index = ((offset as u64 * u64::from(self.reciprocal)) >> 32) as usize;
         (index / GROUP, 1 << (index % GROUP))
     }
@@ -100,15 +112,15 @@ impl Page {
     #[inline]
     fn address(self, index: usize) -> NonNull<Header> {
         debug_assert!(index < self.groups as usize * GROUP);
-        let offset = size_of::<PageHeader>() + index * self.slot_bytes as usize;
+        let offset = FIRST_SLOT + index * self.slot_bytes as usize;
         // SAFETY: indices come from the bitmaps, which only name slots inside the page.
         unsafe { self.0.byte_add(offset).cast() }
     }
 
     #[inline]
-    pub(super) fn slots(self, group: usize, bits: u64) -> impl Iterator<Item = Slot> {
+    pub(super) fn slots(self, group: usize, bits: u64) -> impl DoubleEndedIterator<Item = Slot> {
         // SAFETY: the address is that of a slot, and whoever has the page may have its slots.
-        ones(bits).map(move |bit| unsafe { Slot::at(self.address(group * GROUP + bit)) })
+        Ones(bits).map(move |bit| unsafe { Slot::at(self.address(group * GROUP + bit)) })
     }
 
     /// Every slot that may hold a timer. The others may not even be resident.
@@ -124,10 +136,7 @@ impl Page {
     }
 
     pub(crate) fn drain_changed(self, mut visit: impl FnMut(Slot)) {
-        self.changed.drain(|group, bits| {
-            self.slots(group, bits).for_each(Slot::prefetch);
-            self.slots(group, bits).for_each(&mut visit);
-        });
+        self.changed.drain(|group, bits| self.slots(group, bits).for_each(&mut visit));
     }
 
     /// Gives the memory of wholly free groups back to the system. If that is all of them, returns
@@ -145,17 +154,26 @@ impl Page {
         }
         if !runs.is_empty() {
             // Or the kernel would fill the holes again.
-            os::use_huge_pages(self.0.cast(), false);
+            os::use_huge_pages(self.0, false);
         }
         for run in &runs {
             let bytes = run.len() * GROUP * self.slot_bytes as usize;
             // SAFETY: we took these slots, and zeros are as vacant as what they hold now.
-            unsafe { os::release(self.address(run.start * GROUP).as_ptr().cast(), bytes) };
+            unsafe { os::release_slots(self.address(run.start * GROUP).as_ptr().cast(), bytes) };
         }
         let is_empty = runs.first() == Some(&(0..groups));
         if !is_empty {
-            runs.into_iter().flatten().for_each(|group| self.free.set(group, WHOLE_GROUP));
+            runs.into_iter().for_each(|run| self.set_free(run));
         }
         is_empty
+    }
+
+    /// Undoes a `trim` that returned `true`.
+    pub(super) fn reopen(self) {
+        self.set_free(0..self.groups as usize);
+    }
+
+    fn set_free(self, groups: Range<usize>) {
+        groups.for_each(|group| self.free.set(group, WHOLE_GROUP));
     }
 }

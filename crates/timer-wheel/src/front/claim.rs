@@ -10,6 +10,7 @@ use std::ptr;
 use super::{Host, Outcome, Payload, Timer};
 use crate::contain::contain;
 use crate::slot::{Phase, Slot};
+use crate::sync::Ordering;
 
 /// What is known of a payload once its type has been erased.
 pub(super) struct Vtable<H: Host> {
@@ -36,7 +37,7 @@ impl<H: Host> Vtable<H> {
 }
 
 /// Makes the end visible and wakes the watchers. Says whether the owner was there to see it.
-#[inline]
+#[inline(always)]
 fn end<H: Host>(timer: &Timer<H>, outcome: Outcome) -> bool {
     let before = timer.slot().state.end(outcome);
     if before.is_watched() {
@@ -45,14 +46,23 @@ fn end<H: Host>(timer: &Timer<H>, outcome: Outcome) -> bool {
     before.has_owner()
 }
 
+/// From here on, moving or cancelling a series no longer claims to have had an effect.
+fn make_last_run<H: Host>(timer: &Timer<H>) {
+    let repeats = |phase| matches!(phase, Phase::RunningSeries | Phase::Moved(_));
+    let _ = timer.slot().phase.advance(|phase| repeats(phase).then_some(Phase::RunningOnce));
+}
+
 /// A timer that has been cancelled. Dropping this drops the payload and makes the end visible,
 /// with a `SeqCst` fence after.
 #[must_use]
 pub struct Cancelling<'a, H: Host> {
     timer: &'a Timer<H>,
-    drop_payload: Option<unsafe fn(Slot)>,
-    was_detached: bool,
+    /// One scalar, so that the whole travels in two registers.
+    facts: u8,
 }
+
+const NEEDS_DROP: u8 = 1;
+const WAS_DETACHED: u8 = 2;
 
 impl<'a, H: Host> Cancelling<'a, H> {
     /// # Safety
@@ -60,36 +70,45 @@ impl<'a, H: Host> Cancelling<'a, H> {
     /// The caller owns the payload and gives it up.
     #[inline]
     pub(super) unsafe fn new(timer: &'a Timer<H>, was_detached: bool) -> Self {
-        Self { timer, drop_payload: Vtable::get(timer).drop_payload, was_detached }
+        let needs_drop = Vtable::get(timer).drop_payload.is_some();
+        let facts = u8::from(needs_drop) * NEEDS_DROP + u8::from(was_detached) * WAS_DETACHED;
+        Self { timer, facts }
     }
 
     /// Whether the timer was detached.
     #[inline]
     pub fn was_detached(&self) -> bool {
-        self.was_detached
-    }
-
-    /// Whether [`drop_payload`](Self::drop_payload) has anything to do.
-    #[inline]
-    pub fn needs_drop(&self) -> bool {
-        self.drop_payload.is_some()
+        self.facts & WAS_DETACHED != 0
     }
 
     /// Drops the payload now. A panic in its destructor goes no further.
     #[inline]
     pub fn drop_payload(&mut self) {
-        if let Some(drop_payload) = self.drop_payload.take() {
-            // SAFETY: the payload is ours, and `take` makes this the only time.
-            contain(|| unsafe { drop_payload(self.timer.slot()) });
+        if self.facts & NEEDS_DROP != 0 {
+            self.facts -= NEEDS_DROP;
+            if let Some(drop_payload) = Vtable::get(self.timer).drop_payload {
+                // SAFETY: the payload is ours, and the flag makes this the only time.
+                contain(|| unsafe { drop_payload(self.timer.slot()) });
+            }
         }
+    }
+
+    /// The same as dropping this, but inlined.
+    #[inline(always)]
+    pub fn end(self) {
+        ManuallyDrop::new(self).finish();
+    }
+
+    #[inline(always)]
+    fn finish(&mut self) {
+        self.drop_payload();
+        end(self.timer, Outcome::Cancelled);
     }
 }
 
 impl<H: Host> Drop for Cancelling<'_, H> {
-    #[inline]
     fn drop(&mut self) {
-        self.drop_payload();
-        end(self.timer, Outcome::Cancelled);
+        self.finish();
     }
 }
 
@@ -97,9 +116,11 @@ impl<H: Host> Drop for Cancelling<'_, H> {
 #[must_use]
 pub struct Claim<H: Host> {
     timer: Timer<H>,
+    /// With `DETACHED` in its spare bit, so that the whole travels in two registers.
     due: u64,
-    was_detached: bool,
 }
+
+const DETACHED: u64 = 1 << 63;
 
 impl<H: Host> Claim<H> {
     /// # Safety
@@ -107,7 +128,12 @@ impl<H: Host> Claim<H> {
     /// The caller owns the payload and gives it up.
     #[inline]
     pub(super) unsafe fn new(timer: Timer<H>, due: u64, was_detached: bool) -> Self {
-        Self { timer, due, was_detached }
+        Self { timer, due: due | if was_detached { DETACHED } else { 0 } }
+    }
+
+    #[inline]
+    fn was_detached(&self) -> bool {
+        self.due & DETACHED != 0
     }
 
     /// Calls [`Payload::fire`].
@@ -126,8 +152,9 @@ impl<H: Host> Claim<H> {
 
 impl<H: Host> Drop for Claim<H> {
     fn drop(&mut self) {
+        make_last_run(&self.timer);
         // SAFETY: the payload is ours.
-        drop(unsafe { Cancelling::new(&self.timer, self.was_detached) });
+        drop(unsafe { Cancelling::new(&self.timer, self.was_detached()) });
     }
 }
 
@@ -142,13 +169,13 @@ impl<H: Host, P: Payload<H>> Running<H, P> {
     /// The deadline that the timer was claimed for, or zero if it was queued.
     #[inline]
     pub fn due(&self) -> u64 {
-        self.claim.due
+        self.claim.due & !DETACHED
     }
 
     /// Whether the timer was detached.
     #[inline]
     pub fn was_detached(&self) -> bool {
-        self.claim.was_detached
+        self.claim.was_detached()
     }
 
     /// The timer and its payload.
@@ -163,8 +190,7 @@ impl<H: Host, P: Payload<H>> Running<H, P> {
     pub fn take(self) -> (P, Ending<H, P::Output>) {
         let timer = self.claim.into_timer();
         if P::REPEATS {
-            let last_run = |phase| matches!(phase, Phase::RunningSeries | Phase::Moved(_));
-            let _ = timer.slot().phase.advance(|p| last_run(p).then_some(Phase::RunningOnce));
+            make_last_run(&timer);
         }
         // SAFETY: as in `parts`, and an `Ending` knows that the payload is gone.
         (unsafe { timer.slot().read() }, Ending { timer, output: PhantomData })
@@ -187,6 +213,10 @@ impl<H: Host, P: Payload<H>> Running<H, P> {
         let Some(deadline) = rearmed.ok().and_then(next) else { return Err(self) };
         let timer = self.claim.into_timer();
         timer.core().post(timer.slot(), deadline);
+        if timer.core().owners.load(Ordering::Relaxed) == 0 {
+            // The last `Timers` swept while this was running.
+            drop(timer.cancel_waiting());
+        }
         Ok(timer)
     }
 }
@@ -216,7 +246,7 @@ impl<H: Host, O> Ending<H, O> {
         self.finish(Outcome::Failed, output);
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(self, outcome: Outcome, output: O) {
         // SAFETY: `self` is not dropped, so this is the only copy.
         let timer = unsafe { ptr::read(&ManuallyDrop::new(self).timer) };
@@ -238,13 +268,13 @@ impl<H: Host, O> Drop for Ending<H, O> {
 
 impl<H: Host> fmt::Debug for Cancelling<'_, H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cancelling").field("was_detached", &self.was_detached).finish()
+        f.debug_struct("Cancelling").field("timer", self.timer).finish()
     }
 }
 
 impl<H: Host> fmt::Debug for Claim<H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Claim").field("due", &self.due).finish()
+        f.debug_struct("Claim").field("timer", &self.timer).finish()
     }
 }
 

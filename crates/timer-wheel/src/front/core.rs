@@ -7,7 +7,7 @@ use crossbeam_utils::CachePadded;
 use super::Host;
 use super::driver::Driving;
 use super::inbox::Inbox;
-use crate::arena::{Arena, FreeList, Page};
+use crate::arena::{Arena, FreeList, Freed, Page};
 use crate::slot::Slot;
 use crate::sync::{AtomicU64, AtomicUsize, Ordering, fence_after_rmw};
 use crate::time::NEVER;
@@ -68,7 +68,7 @@ impl<H: Host> Core<H> {
         if self.host.is_polled() {
             self.host.wake_by(if before == TIDY { TIDY_REQUESTED } else { before });
         } else {
-            self.tidy_if_owed();
+            self.tidy_if_unpolled();
         }
     }
 
@@ -80,10 +80,10 @@ impl<H: Host> Core<H> {
     #[inline]
     pub(super) unsafe fn free(slot: Slot) {
         let core = Page::of(slot).owner.cast::<Self>();
-        // SAFETY: the slot is lent, so the core lives (arena rule 2). It is not used after `None`.
+        // SAFETY: the slot is lent, so the core lives (arena rule 2).
         unsafe {
-            if let Some(overflow) = core.as_ref().arena.free(slot) {
-                Self::give_back(core, overflow, 0);
+            if let Freed::Overflow(slots) = core.as_ref().arena.free(slot) {
+                Self::give_back(core, slots, 0);
             }
         }
     }
@@ -103,7 +103,7 @@ impl<H: Host> Core<H> {
         if this.arena.owes_trim(references) && this.arena.lent() > references {
             this.request_tidy();
         }
-        if this.arena.release(references) {
+        if this.arena.references().release(references) {
             // SAFETY: arena rule 2.
             drop(unsafe { Box::from_raw(core.as_ptr()) });
         }

@@ -102,7 +102,7 @@ impl<H: Host> Timers<H> {
     /// Claims the least timer that is due, by deadline and then by order of insertion.
     ///
     /// `clock` must never go back. It is only read when nothing is due by its last reading.
-    #[inline]
+    #[inline(always)]
     pub fn poll(&self, clock: impl FnOnce() -> u64) -> Poll<H> {
         let core = self.core();
         let Some(mut driving) = core.role.driving.try_lock() else { return Poll::Busy };
@@ -131,19 +131,18 @@ impl<H: Host> Timers<H> {
     /// early by a bucket at most. Waits for a thread that is polling.
     pub fn next_deadline(&self) -> Option<u64> {
         let core = self.core();
-        let mut driving = core.role.driving.lock();
-        core.drain(&mut driving);
-        let deadline = driving.calendar.next_deadline(&mut Slots);
-        core.publish_bound(deadline);
-        deadline
+        core.as_driver(|driving| {
+            core.drain(driving);
+            let deadline = driving.calendar.next_deadline(&mut Slots);
+            core.publish_bound(deadline);
+            deadline
+        })
     }
 
-    /// Gives memory back now, if that was going to be done later. For a thread that will not poll
-    /// again, after [`Host::is_polled`] has stopped counting it.
+    /// Gives memory back now, if that was going to be done later and nobody is left to. For a
+    /// thread that has polled, after [`Host::is_polled`] has stopped counting it.
     pub fn tidy(&self) {
-        // Pairs with the fence in `request_tidy`: it sees that nobody polls, or we see the request.
-        fence(Ordering::SeqCst);
-        self.core().tidy_if_owed();
+        self.core().tidy_if_unpolled();
     }
 
     #[inline]
@@ -160,7 +159,7 @@ impl<H: Host> Timers<H> {
                 continue;
             }
             let entry = first?;
-            driving.calendar.remove_first();
+            driving.calendar.remove_first(&Slots);
             if let Some(claim) = self.claim(entry) {
                 return Some(claim);
             }
@@ -205,7 +204,8 @@ impl<H: Host> Core<H> {
     #[inline(never)]
     fn drain(&self, driving: &mut Driving) {
         self.publish_bound(Some(0));
-        self.inbox.drain(&self.arena, |slot| driving.calendar.file(&mut Slots, slot));
+        self.inbox.drain(&self.arena, |slot| driving.calendar.file_soon(&mut Slots, slot));
+        driving.calendar.file_the_rest(&mut Slots);
         if driving.calendar.is_cluttered(self.arena.lent()) {
             driving.rebuild();
         }
@@ -238,12 +238,24 @@ impl<H: Host> Core<H> {
         }
     }
 
-    pub(super) fn tidy_if_owed(&self) {
-        if self.tidy_at.load(Ordering::Relaxed) != TIDY {
-            if let Some(mut driving) = self.role.driving.try_lock() {
-                self.tidy(&mut driving);
+    /// With nobody polling, a request that found the role taken is left to whoever held it.
+    pub(super) fn tidy_if_unpolled(&self) {
+        loop {
+            // Pairs with the fence in `request_tidy`, which follows the request.
+            fence(Ordering::SeqCst);
+            if self.host.is_polled() || self.tidy_at.load(Ordering::Relaxed) == TIDY {
+                return;
             }
+            let Some(mut driving) = self.role.driving.try_lock() else { return };
+            self.tidy(&mut driving);
         }
+    }
+
+    /// Waits for the role, as a thread that does not poll.
+    pub(super) fn as_driver<R>(&self, f: impl FnOnce(&mut Driving) -> R) -> R {
+        let result = f(&mut self.role.driving.lock());
+        self.tidy_if_unpolled();
+        result
     }
 
     #[cold]

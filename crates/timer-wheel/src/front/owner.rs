@@ -60,7 +60,8 @@ impl<H: Host, O> Owner<H, O> {
     pub fn poll_end(&mut self, context: &Context<'_>) -> Poll<()> {
         let slot = self.timer.slot();
         if slot.state.load().is_live() {
-            slot.vtable.register(context.waker().clone(), true);
+            let waker = context.waker().clone();
+            slot.vtable.inflate().set_owner(Some(waker));
             if slot.state.watch().is_live() {
                 return Poll::Pending;
             }
@@ -69,17 +70,17 @@ impl<H: Host, O> Owner<H, O> {
         Poll::Ready(())
     }
 
-    /// Drops the waker that [`poll_end`](Self::poll_end) stored, if that takes no waiting.
+    /// Drops the waker that [`poll_end`](Self::poll_end) stored.
     #[inline]
     pub fn forget_waker(&mut self) {
         if let Some(watch) = self.timer.slot().vtable.watch() {
-            watch.forget_owner();
+            watch.set_owner(None);
         }
     }
 }
 
 impl<H: Host, O> Drop for Owner<H, O> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let slot = self.timer.slot();
         let state = slot.state.load();

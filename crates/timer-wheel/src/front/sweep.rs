@@ -54,12 +54,13 @@ impl<H: Host> Timers<H> {
 
     fn for_each_slot(&self, mut visit: impl FnMut(Slot)) {
         let core = self.core();
-        let _driver = core.role.driving.lock();
-        fence(Ordering::SeqCst);
-        // Collected first, so that the epoch is not held up for the whole scan.
-        let mut pages = Vec::new();
-        core.arena.for_each_page(|listing| pages.push(listing.page));
-        pages.into_iter().flat_map(|page| page.slots_in_use()).for_each(&mut visit);
+        core.as_driver(|_| {
+            fence(Ordering::SeqCst);
+            // Collected first, so that the epoch is not held up for the whole scan.
+            let mut pages = Vec::new();
+            core.arena.for_each_page(|listing| pages.push(listing.page));
+            pages.into_iter().flat_map(|page| page.slots_in_use()).for_each(&mut visit);
+        });
     }
 }
 

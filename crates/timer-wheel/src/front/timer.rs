@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::task::Waker;
 
 use super::core::Core;
-use super::{Cancelling, Claim, Host, Outcome};
+use super::{Cancelling, Claim, Host, Outcome, Timers};
 use crate::slot::{Phase, Slot};
 use crate::sync::Ordering;
 
@@ -79,6 +79,11 @@ impl<H: Host> Timer<H> {
         &self.core().host
     }
 
+    /// The timers that this one belongs to, unless their last clone has been dropped.
+    pub fn timers(&self) -> Option<Timers<H>> {
+        Timers::of(self)
+    }
+
     /// Starts loading the timer into the cache, so that a miss overlaps with other work.
     #[inline]
     pub fn prefetch(&self) {
@@ -103,7 +108,7 @@ impl<H: Host> Timer<H> {
     }
 
     /// Stops the timer from firing, or asks it to stop if it is running.
-    #[inline]
+    #[inline(always)]
     pub fn cancel(&self) -> Cancel<'_, H> {
         match self.cancel_waiting() {
             Some(cancelling) => Cancel::Won(cancelling),
@@ -112,7 +117,7 @@ impl<H: Host> Timer<H> {
     }
 
     /// Stops the timer from firing if it is waiting, and otherwise does nothing.
-    #[inline]
+    #[inline(always)]
     pub fn cancel_waiting(&self) -> Option<Cancelling<'_, H>> {
         let before = self.slot.phase.advance(|phase| match phase {
             Phase::Pending(_) | Phase::Queued => Some(Phase::Cancelling),
@@ -133,9 +138,8 @@ impl<H: Host> Timer<H> {
             });
             match before {
                 Ok(before) => {
-                    if self.slot.state.synchronise().is_watched() {
-                        self.wake_watchers();
-                    }
+                    self.slot.state.synchronise();
+                    self.slot.vtable.watch().inspect(|watch| watch.wake_others());
                     let was_series = matches!(before, Phase::RunningSeries | Phase::Moved(_));
                     return if was_series { Cancel::StoppedSeries } else { Cancel::TooLate };
                 }
@@ -194,21 +198,23 @@ impl<H: Host> Timer<H> {
     /// Has `waker` woken once, when the timer ends or is asked to stop. Check the stage after this
     /// call: what happened before it wakes nobody.
     pub fn watch(&self, waker: &Waker) {
-        self.slot.vtable.register(waker.clone(), false);
+        let waker = waker.clone();
+        self.slot.vtable.inflate().add_other(waker);
         self.slot.state.watch();
     }
 
     /// Undoes [`watch`](Self::watch).
     pub fn unwatch(&self, waker: &Waker) {
         if let Some(watch) = self.slot.vtable.watch() {
-            watch.remove(waker);
+            watch.remove_other(waker);
         }
     }
 
     #[inline(never)]
     pub(super) fn wake_watchers(&self) {
         if let Some(watch) = self.slot.vtable.watch() {
-            watch.wake_all();
+            watch.wake_owner();
+            watch.wake_others();
         }
     }
 }
@@ -240,7 +246,7 @@ impl<H: Host> Clone for Timer<H> {
 }
 
 impl<H: Host> Drop for Timer<H> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let slot = self.slot;
         if let Some(last) = slot.state.release() {

@@ -11,7 +11,7 @@ use super::core::{Core, Role, TIDY};
 use super::driver::Driving;
 use super::inbox::Inbox;
 use super::{Host, Owner, Payload, Timer};
-use crate::arena::Arena;
+use crate::arena::{Arena, Page};
 use crate::slot::{Phase, Slot, class_for};
 use crate::sync::{AtomicU64, AtomicUsize, Ordering, fence_after_rmw};
 use crate::time::NEVER;
@@ -66,6 +66,12 @@ impl<H: Host> Timers<H> {
             owners: AtomicUsize::new(1),
         });
         Self { core: NonNull::from(Box::leak(core)) }
+    }
+
+    pub(super) fn of(timer: &Timer<H>) -> Option<Self> {
+        let one_more = |owners: usize| owners.checked_add(1).filter(|_| owners > 0);
+        timer.core().owners.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
+        Some(Self { core: Page::of(timer.slot()).owner.cast() })
     }
 
     #[inline]

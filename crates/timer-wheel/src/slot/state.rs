@@ -102,7 +102,11 @@ impl State {
     #[inline]
     #[must_use]
     pub(crate) fn pin(&self) -> bool {
-        let pinned = |word| Snapshot(word).is_live().then(|| word + REFERENCE);
+        let pinned = |word: u32| {
+            // Only leaked references can come this far.
+            let more = word.checked_add(TOO_MANY_REFERENCES / 2).map(|_| word + REFERENCE);
+            Snapshot(word).is_live().then(|| more.unwrap_or_else(|| std::process::abort()))
+        };
         self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, pinned).is_ok()
     }
 
@@ -167,7 +171,7 @@ impl State {
     }
 
     /// Orders a change of phase with `watch`.
-    pub(crate) fn synchronise(&self) -> Snapshot {
-        Snapshot(self.0.fetch_or(0, Ordering::AcqRel))
+    pub(crate) fn synchronise(&self) {
+        self.0.fetch_or(0, Ordering::AcqRel);
     }
 }

@@ -1,11 +1,16 @@
 //! The wakers of a timer. Most timers never have one, so they take no room in the slot: the first
 //! swaps the slot's vtable pointer for a pointer to a box that holds both.
+//!
+//! A waker is stored first and then announced in the slot's state, where that is ordered with the
+//! end. No waker is cloned, woken or dropped under a lock: that is users' code.
 
+use std::mem;
 use std::sync::PoisonError;
 use std::task::Waker;
 
 use crate::contain::contain;
-use crate::sync::{AtomicPtr, Mutex, Ordering};
+use crate::sync::{AtomicBool, AtomicPtr, Mutex, Ordering};
+use crate::try_lock::TryLock;
 
 /// Set in a pointer that leads to a `Watch`.
 const INFLATED: usize = 1;
@@ -15,14 +20,11 @@ pub(crate) struct VtableCell(AtomicPtr<()>);
 
 pub(crate) struct Watch {
     vtable: *const (),
-    /// No waker is cloned, woken or dropped under this lock: that is users' code.
-    wakers: Mutex<Wakers>,
-}
-
-#[derive(Default)]
-struct Wakers {
-    owner: Option<Waker>,
-    others: Vec<Waker>,
+    /// Only the owner and the thread that has ended the timer come here, and neither waits. If they
+    /// meet, the owner is giving its waker up or is about to see the end for itself.
+    owner: TryLock<Option<Waker>>,
+    has_others: AtomicBool,
+    others: Mutex<Vec<Waker>>,
 }
 
 // A `&VtableCell` is only reached through a reference to its slot, which keeps the `Watch` alive.
@@ -39,33 +41,35 @@ impl VtableCell {
         self.follow(pointer).map_or(pointer.cast_const(), |watch| watch.vtable)
     }
 
+    #[inline]
     pub(crate) fn watch(&self) -> Option<&Watch> {
         self.follow(self.0.load(Ordering::Acquire))
     }
 
     #[inline]
     fn follow(&self, pointer: *mut ()) -> Option<&Watch> {
-        // SAFETY: `register` made the pointer, and the box lives until the slot is freed.
+        // SAFETY: `inflate` made the pointer, and the box lives until the slot is freed.
         untag(pointer).map(|watch| unsafe { &*watch })
     }
 
-    /// Stores a waker: the owner's in place of its last one, anyone else's beside the others.
-    pub(crate) fn register(&self, waker: Waker, is_owner: bool) {
-        let mut wakers = Wakers::default();
-        wakers.add(waker, is_owner);
-        let pointer = self.0.load(Ordering::Acquire);
-        if let Some(watch) = self.follow(pointer) {
-            return watch.merge(wakers);
+    /// The watch, which is made if there is none.
+    pub(crate) fn inflate(&self) -> &Watch {
+        let mut pointer = self.0.load(Ordering::Acquire);
+        if untag(pointer).is_none() {
+            let new = Box::into_raw(Box::new(Watch {
+                vtable: pointer,
+                owner: TryLock::new(None),
+                has_others: AtomicBool::new(false),
+                others: Mutex::default(),
+            }));
+            let tagged = new.map_addr(|address| address | INFLATED).cast();
+            let swap =
+                self.0.compare_exchange(pointer, tagged, Ordering::Release, Ordering::Acquire);
+            // SAFETY: if another thread came first, nobody has seen ours.
+            pointer =
+                swap.inspect_err(|_| drop(unsafe { Box::from_raw(new) })).err().unwrap_or(tagged);
         }
-        let new = Box::into_raw(Box::new(Watch { vtable: pointer, wakers: Mutex::new(wakers) }));
-        let tagged = new.map_addr(|address| address | INFLATED).cast();
-        if let Err(winner) =
-            self.0.compare_exchange(pointer, tagged, Ordering::Release, Ordering::Acquire)
-        {
-            // SAFETY: nobody else has seen it.
-            let loser = unsafe { Box::from_raw(new) };
-            self.follow(winner).expect("only inflating changes it").merge(loser.take());
-        }
+        self.follow(pointer).expect("only inflating changes the pointer")
     }
 
     /// # Safety
@@ -73,7 +77,7 @@ impl VtableCell {
     /// The slot is being freed.
     pub(crate) unsafe fn deflate(&self) {
         if let Some(watch) = untag(self.0.load(Ordering::Relaxed)) {
-            // SAFETY: `register` made the box, and no reference to the slot is left.
+            // SAFETY: `inflate` made the box, and no reference to the slot is left.
             contain(|| drop(unsafe { Box::from_raw(watch) }));
         }
     }
@@ -84,53 +88,42 @@ fn untag(pointer: *mut ()) -> Option<*mut Watch> {
     (pointer.addr() & INFLATED != 0).then(|| pointer.map_addr(|address| address - INFLATED).cast())
 }
 
-impl Wakers {
-    fn add(&mut self, waker: Waker, is_owner: bool) {
-        if is_owner {
-            self.owner = Some(waker);
-        } else {
-            self.others.push(waker);
-        }
-    }
-}
-
 impl Watch {
-    fn with<R>(&self, f: impl FnOnce(&mut Wakers) -> R) -> R {
-        f(&mut self.wakers.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    fn take(&self) -> Wakers {
-        self.with(std::mem::take)
-    }
-
-    fn merge(&self, mut new: Wakers) {
-        let replaced = self.with(|wakers| {
-            wakers.others.append(&mut new.others);
-            new.owner.and_then(|waker| wakers.owner.replace(waker))
-        });
-        contain(|| drop(replaced));
-    }
-
-    /// Wakes and forgets every waker.
-    pub(crate) fn wake_all(&self) {
-        let Wakers { owner, others } = self.take();
-        for waker in owner.into_iter().chain(others) {
-            contain(|| waker.wake());
+    pub(crate) fn set_owner(&self, mut waker: Option<Waker>) {
+        if let Some(mut stored) = self.owner.try_lock() {
+            mem::swap(&mut *stored, &mut waker);
         }
+        contain(|| drop(waker));
+    }
+
+    pub(crate) fn wake_owner(&self) {
+        let waker = self.owner.try_lock().and_then(|mut stored| stored.take());
+        contain(|| waker.map(Waker::wake));
+    }
+
+    fn with_others<R>(&self, f: impl FnOnce(&mut Vec<Waker>) -> R) -> R {
+        f(&mut self.others.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(crate) fn add_other(&self, waker: Waker) {
+        self.with_others(|others| others.push(waker));
+        self.has_others.store(true, Ordering::Relaxed);
     }
 
     /// Forgets the copies of `waker`.
-    pub(crate) fn remove(&self, waker: &Waker) {
-        let _removed: Vec<_> = self.with(|wakers| {
-            let (removed, kept) = wakers.others.drain(..).partition(|w| w.data() == waker.data());
-            wakers.others = kept;
+    pub(crate) fn remove_other(&self, waker: &Waker) {
+        let _removed: Vec<_> = self.with_others(|others| {
+            let (removed, kept) = others.drain(..).partition(|other| other.data() == waker.data());
+            *others = kept;
             removed
         });
     }
 
-    /// Forgets the owner's waker. Rather than wait for the lock, it leaves that to the end.
-    pub(crate) fn forget_owner(&self) {
-        let waker = self.wakers.try_lock().ok().and_then(|mut wakers| wakers.owner.take());
-        contain(|| drop(waker));
+    pub(crate) fn wake_others(&self) {
+        if self.has_others.load(Ordering::Relaxed) {
+            for waker in self.with_others(mem::take) {
+                contain(|| waker.wake());
+            }
+        }
     }
 }

@@ -21,6 +21,9 @@ const LEVELS: usize = u64::BITS.div_ceil(LEVEL_BITS) as usize;
 /// Waste below this many hints is not worth a rebuild.
 const TOLERATED_WASTE: usize = 4096;
 
+const BATCH: usize = 1024;
+const PREFETCH_DISTANCE: usize = 32;
+
 /// A bucket's name. Buckets that open earlier have smaller ones.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place(pub(crate) u16);
@@ -54,6 +57,8 @@ pub(crate) struct Calendar<S: Store> {
     late: Pile,
     piles: Piles<S::Id>,
     ready: Ready<S::Id>,
+    /// Timers that are about to be looked at.
+    batch: Vec<S::Id>,
 }
 
 impl<S: Store> Calendar<S> {
@@ -66,6 +71,7 @@ impl<S: Store> Calendar<S> {
             late: Pile::default(),
             piles: Piles::new(),
             ready: Ready::new(),
+            batch: Vec::new(),
         }
     }
 
@@ -75,6 +81,34 @@ impl<S: Store> Calendar<S> {
         if let Some(rank) = store.rank(id) {
             self.file_at(store, id, rank.deadline);
         }
+    }
+
+    /// As `file`, but quicker for many. It takes effect by the next `file_the_rest`.
+    #[inline]
+    pub(crate) fn file_soon(&mut self, store: &mut S, id: S::Id) {
+        self.batch.push(id);
+        if self.batch.len() == BATCH {
+            self.file_the_rest(store);
+        }
+    }
+
+    pub(crate) fn file_the_rest(&mut self, store: &mut S) {
+        self.visit_batch(store, Self::file);
+    }
+
+    /// The timers lie all over memory, so their cache misses are overlapped.
+    #[inline]
+    fn visit_batch(&mut self, store: &mut S, mut visit: impl FnMut(&mut Self, &mut S, S::Id)) {
+        let mut batch = mem::take(&mut self.batch);
+        batch.iter().take(PREFETCH_DISTANCE).for_each(|&id| store.prefetch(id));
+        for (index, &id) in batch.iter().enumerate() {
+            if let Some(&ahead) = batch.get(index + PREFETCH_DISTANCE) {
+                store.prefetch(ahead);
+            }
+            visit(self, store, id);
+        }
+        batch.clear();
+        self.batch = batch;
     }
 
     #[inline]
@@ -126,8 +160,11 @@ impl<S: Store> Calendar<S> {
 
     /// Removes the entry that `first_due` has just returned.
     #[inline]
-    pub(crate) fn remove_first(&mut self) {
+    pub(crate) fn remove_first(&mut self, store: &S) {
         self.ready.remove_first();
+        if let Some(id) = self.ready.upcoming() {
+            store.prefetch(id);
+        }
     }
 
     /// Opens every bucket up to `time`, and returns most of what is due by then, least last.
@@ -205,25 +242,19 @@ impl<S: Store> Calendar<S> {
     }
 
     fn open(&mut self, store: &mut S, mut pile: Pile, place: Place) {
-        loop {
-            // The timers lie all over memory, so a chunk's worth of misses is overlapped.
-            let chunk = self.piles.top(&pile);
-            chunk.iter().for_each(|&id| store.prefetch(id));
-            let count = chunk.len();
-            if count == 0 {
-                return self.ready.sort_staged();
+        while pile.len() > 0 {
+            while pile.len() > 0 && self.batch.len() < BATCH {
+                self.piles.pop_chunk(&mut pile, &mut self.batch);
             }
-            for _ in 0..count {
-                let Some(id) = self.piles.pop(&mut pile) else { break };
-                match redeem(store, id, place) {
-                    Some(rank) if rank.deadline >> self.tick_bits <= self.position => {
-                        self.ready.stage(Entry { rank, id });
-                    }
-                    Some(rank) => self.file_at(store, id, rank.deadline),
-                    None => {}
+            self.visit_batch(store, |this, store, id| match redeem(store, id, place) {
+                Some(rank) if rank.deadline >> this.tick_bits <= this.position => {
+                    this.ready.stage(Entry { rank, id });
                 }
-            }
+                Some(rank) => this.file_at(store, id, rank.deadline),
+                None => {}
+            });
         }
+        self.ready.sort_staged();
     }
 
     /// Whether most hints are dead, given that at most `timers` are alive.
@@ -258,9 +289,10 @@ impl<S: Store> Calendar<S> {
             }
         }
         while let Some(id) = old.piles.pop(&mut waiting) {
-            self.file(store, id);
+            self.file_soon(store, id);
         }
-        old.ready.ids().for_each(|id| self.file(store, id));
+        old.ready.ids().for_each(|id| self.file_soon(store, id));
+        self.file_the_rest(store);
     }
 }
 

@@ -4,6 +4,7 @@ mod calendar;
 mod level;
 mod piles;
 mod ready;
+mod sorter;
 
 use std::fmt;
 
@@ -81,7 +82,7 @@ impl<T> Wheel<T> {
     pub fn pop(&mut self, now: u64) -> Option<(u64, T)> {
         loop {
             let Entry { rank, id } = self.calendar.first_due(&mut self.slab, now)?;
-            self.calendar.remove_first();
+            self.calendar.remove_first(&self.slab);
             if self.slab.rank(id) == Some(rank) {
                 return self.slab.remove(id).map(|value| (rank.deadline, value));
             }

@@ -5,8 +5,8 @@
 
 use crate::os;
 
-const CHUNK_IDS: usize = 31;
-const BLOCK_CHUNKS: usize = 512;
+const CHUNK_IDS: usize = 63;
+const BLOCK_CHUNKS: usize = 256;
 
 /// One stack. Only its top chunk can be part full.
 #[derive(Clone, Copy, Default)]
@@ -63,29 +63,31 @@ impl<Id: Copy> Piles<Id> {
         self.len += 1;
     }
 
-    /// The ids in the pile's top chunk, newest last. Empty only if the pile is.
-    pub(super) fn top(&mut self, pile: &Pile) -> &[Id] {
-        match pile.len {
-            0 => &[],
-            _ => &self.chunk(pile.top).ids[..pile.in_top as usize],
-        }
+    #[inline]
+    pub(super) fn pop(&mut self, pile: &mut Pile) -> Option<Id> {
+        let id = (pile.len > 0).then(|| self.chunk(pile.top).ids[pile.in_top as usize - 1])?;
+        self.shorten(pile, 1);
+        Some(id)
+    }
+
+    /// Pops what is in the top chunk of a pile that is not empty.
+    pub(super) fn pop_chunk(&mut self, pile: &mut Pile, into: &mut Vec<Id>) {
+        into.extend(self.chunk(pile.top).ids[..pile.in_top as usize].iter().rev());
+        self.shorten(pile, pile.in_top);
     }
 
     #[inline]
-    pub(super) fn pop(&mut self, pile: &mut Pile) -> Option<Id> {
-        pile.len = pile.len.checked_sub(1)?;
-        pile.in_top -= 1;
-        self.len -= 1;
-        let (index, spare) = (pile.top, self.spare);
-        let chunk = self.chunk(index);
-        let id = chunk.ids[pile.in_top as usize];
+    fn shorten(&mut self, pile: &mut Pile, by: u32) {
+        pile.in_top -= by;
+        pile.len -= by as usize;
+        self.len -= by as usize;
         if pile.in_top == 0 {
-            (pile.top, pile.in_top) = (chunk.below, CHUNK_IDS as u32);
-            chunk.below = spare;
+            let (index, spare) = (pile.top, self.spare);
+            pile.top = std::mem::replace(&mut self.chunk(index).below, spare);
+            pile.in_top = CHUNK_IDS as u32;
             self.spare = index;
             self.spare_count += 1;
         }
-        Some(id)
     }
 
     fn take_chunk(&mut self, filler: Id) -> u32 {

@@ -4,6 +4,7 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::mem;
 
+use super::sorter::Sorter;
 use crate::os;
 
 /// What timers are ordered by: the deadline, then the sequence number.
@@ -56,11 +57,12 @@ pub(super) struct Ready<Id> {
     sorted: usize,
     /// Entries that came too few at a time to be worth sorting the run again.
     stragglers: BinaryHeap<Reverse<Entry<Id>>>,
+    sorter: Sorter<Id>,
 }
 
 impl<Id: Copy> Ready<Id> {
     pub(super) fn new() -> Self {
-        Self { run: Vec::new(), sorted: 0, stragglers: BinaryHeap::new() }
+        Self { run: Vec::new(), sorted: 0, stragglers: BinaryHeap::new(), sorter: Sorter::new() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -68,7 +70,7 @@ impl<Id: Copy> Ready<Id> {
     }
 
     pub(super) fn spare_capacity(&self) -> usize {
-        self.run.capacity() + self.stragglers.capacity() - self.len()
+        self.run.capacity() + self.stragglers.capacity() + self.sorter.capacity() - self.len()
     }
 
     /// Adds an entry that counts once `sort_staged` has been called.
@@ -88,11 +90,17 @@ impl<Id: Copy> Ready<Id> {
     }
 
     pub(super) fn sort_staged(&mut self) {
-        let staged = self.run.len() - self.sorted;
-        if staged * 4 >= self.sorted {
-            self.run.sort_unstable_by_key(|entry| Reverse(entry.rank.packed()));
-        } else {
+        if (self.run.len() - self.sorted) * 4 < self.sorted {
             self.stragglers.extend(self.run.drain(self.sorted..).map(Reverse));
+            return;
+        }
+        let greatest_before = (self.sorted > 0).then(|| self.run[0]);
+        self.sorter.sort(&mut self.run[self.sorted..]);
+        match greatest_before.zip(self.run.last()) {
+            None => {}
+            Some((greatest, least)) if greatest <= *least => self.run.rotate_left(self.sorted),
+            // This finds the two sorted halves and merges them.
+            Some(_) => self.run.sort_by_key(|&entry| Reverse(entry)),
         }
         self.sorted = self.run.len();
     }
@@ -113,6 +121,12 @@ impl<Id: Copy> Ready<Id> {
             self.run.pop();
             self.sorted = self.run.len();
         }
+    }
+
+    /// One that will soon be first.
+    #[inline]
+    pub(super) fn upcoming(&self) -> Option<Id> {
+        Some(self.run[self.run.len().checked_sub(3)?].id)
     }
 
     #[inline]
