@@ -30,8 +30,13 @@ pub(crate) fn wheel(criterion: &mut Criterion) {
         });
         group.bench_function(BenchmarkId::new("next_deadline+pop+insert", len), |b| {
             b.iter(|| {
-                let now = wheel.next_deadline().unwrap();
-                wheel.pop(now).map(|_| wheel.insert(now + random.u64(..SPAN), ()))
+                // The benchmarks above leave hints behind, which can make `next_deadline` early.
+                loop {
+                    let now = wheel.next_deadline().unwrap();
+                    if wheel.pop(now).is_some() {
+                        break wheel.insert(now + random.u64(..SPAN), ());
+                    }
+                }
             });
         });
     }
