@@ -9,8 +9,8 @@ use scheduled_pool::Stats;
 // Marks are added up, so a request that gets one twice matches no valid outcome.
 const ISSUED: u8 = 1;
 const LOST: u8 = 1 << 1;
-const ANSWERED: u8 = 1 << 2;
-const EXPIRED: u8 = 1 << 4;
+const ANSWERED: u8 = 1 << 3;
+const EXPIRED: u8 = 1 << 5;
 
 /// The histogram's first bucket ends here, and each of the others is twice as long.
 const FIRST_BUCKET: Duration = Duration::from_micros(125);
