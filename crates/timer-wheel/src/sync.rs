@@ -112,7 +112,11 @@ mod imp {
     pub(crate) const SMALL_ARENA: usize = 4;
     pub(crate) const ZERO_IS_VALID: bool = false;
 
+    /// Loom never switches threads at a fence, and would take this one and the write before it as
+    /// a single step. A shared counter parts them, and has loom try two fences in either order.
     pub(crate) fn fence_after_rmw() {
+        loom::lazy_static!(static ref FENCES: AtomicUsize = AtomicUsize::new(0););
+        FENCES.fetch_add(1, Ordering::Relaxed);
         fence(Ordering::SeqCst);
     }
 

@@ -41,7 +41,7 @@ fn an_earlier_deadline_wakes_the_leader() {
 
 #[test]
 fn two_callers_that_ring_one_sleeper_both_get_their_work_run() {
-    model(1, || {
+    model(2, || {
         let (agenda, first, second) = (Agenda::staffed(1), Latch::default(), Latch::default());
         race(|| agenda.schedule(0, first.opener()), || agenda.schedule(1, second.opener()));
         first.wait();

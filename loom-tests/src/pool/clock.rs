@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn advance_returns_when_the_due_tasks_have_run_in_order() {
-    model(2, || {
+    model(3, || {
         let ((pool, clock), runs) = (pool(), Plain::default());
         let (first, second) = (runs.raiser(), runs.clone());
         let second = pool.schedule(2 * SECOND, move || second.get()).unwrap();

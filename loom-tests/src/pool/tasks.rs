@@ -18,7 +18,7 @@ fn a_joined_task_shows_its_result_its_drop_and_its_count() {
 
 #[test]
 fn cancel_is_true_exactly_when_the_task_never_runs() {
-    let cancelled = model(2, || {
+    let cancelled = model(3, || {
         let ((pool, clock), runs) = (pool(), Plain::default());
         let task = pool.schedule(SECOND, runs.raiser()).unwrap();
         clock.jump(SECOND);
@@ -34,7 +34,7 @@ fn cancel_is_true_exactly_when_the_task_never_runs() {
 
 #[test]
 fn a_rescheduled_task_runs_once_and_not_early() {
-    let moved = model(2, || {
+    let moved = model(3, || {
         let (pool, clock) = pool();
         let (start, reader) = (clock.now(), clock.clone());
         let task = pool.schedule(SECOND, move || reader.now()).unwrap();
@@ -50,7 +50,7 @@ fn a_rescheduled_task_runs_once_and_not_early() {
 
 #[test]
 fn cancel_then_wait_means_that_a_series_is_over() {
-    let runs = model(2, || {
+    let runs = model(3, || {
         let ((pool, _), runs) = (pool(), Plain::default());
         let series = pool.schedule_at_fixed_rate(Duration::ZERO, SECOND, runs.raiser()).unwrap();
         assert!(series.cancel());

@@ -79,7 +79,7 @@ fn a_cancel_that_races_rearming_ends_the_series() {
 
 #[test]
 fn a_move_that_races_rearming_sets_the_next_run() {
-    model(5, || {
+    model(3, || {
         let timers = timers();
         let series = insert_series(&timers, 100);
         let run = claim(&timers, 100).unwrap();

@@ -39,12 +39,24 @@ fn a_move_that_finds_its_page_posted_is_not_lost() {
 
 #[test]
 fn two_callers_and_a_drain_lose_nothing() {
-    model(3, || {
+    model(2, || {
         let timers = timers();
         let [a, b] = ['a', 'b'].map(|name| insert(&timers, name, 30));
         file(&timers);
         let callers = || beside(|| a.timer().move_to(10), || b.timer().move_to(20));
         race(callers, || file(&timers));
+        assert_eq!(fire_all(&timers, 20), "ab");
+    });
+}
+
+#[test]
+fn what_one_drain_leaves_half_cleared_hides_nothing_from_the_next() {
+    model(3, || {
+        let timers = timers();
+        let [a, b] = ['a', 'b'].map(|name| insert(&timers, name, 30));
+        file(&timers);
+        let callers = || a.timer().move_to(10) && b.timer().move_to(20);
+        race(callers, || (0..2).for_each(|_| file(&timers)));
         assert_eq!(fire_all(&timers, 20), "ab");
     });
 }

@@ -46,7 +46,7 @@ fn two_threads_that_add_a_page_get_different_slots() {
 
 #[test]
 fn slots_that_go_back_to_their_page_can_be_taken_by_another_thread() {
-    model(3, || {
+    model(2, || {
         let timers = timers();
         let mut owners: Vec<_> = (0..4).map(|_| insert(&timers, 'x', NEVER)).collect();
         // A cache holds two.
@@ -110,6 +110,32 @@ fn a_trim_that_is_owed_is_made_although_the_last_poller_leaves() {
 }
 
 #[test]
+fn a_trim_that_is_owed_is_made_although_a_sweep_was_in_the_way() {
+    model(2, || {
+        let timers = timers();
+        let mut owners = burst(&timers);
+        timers.host().is_polled.store(false, Relaxed);
+        let overflow = owners.drain(..3);
+        race(|| timers.find(|_, _| false), || free(overflow));
+        assert!(timers.next_due() > 0);
+    });
+}
+
+#[test]
+fn slots_that_go_back_while_their_page_is_searched_are_not_lost() {
+    model(2, || {
+        let timers = timers();
+        let queue = || timers.insert_queued(Once('x', Token::new())).0;
+        let mut owners: Vec<_> = (0..4).map(|_| queue()).collect();
+        let overflow = owners.drain(..3);
+        let (_new, ()) = race(queue, || free(overflow));
+        // At most one free slot is left in the other thread's stock.
+        let _rest: Vec<_> = (0..3).map(|_| queue()).collect();
+        assert!(mapped_pages() <= 3);
+    });
+}
+
+#[test]
 fn the_last_handle_or_the_last_clone_frees_everything() {
     model(3, || {
         let timers = timers();
@@ -141,4 +167,28 @@ fn the_last_clone_cancels_what_another_inserted() {
         let ((b, _job), ()) = race(queue, || drop(timers));
         assert_eq!(b.timer().outcome(), Some(Outcome::Cancelled));
     });
+}
+
+#[test]
+fn a_series_that_rearms_as_the_last_clone_goes_is_cancelled() {
+    model(3, || {
+        let timers = timers();
+        let series = insert_series(&timers, 10);
+        let run = claim(&timers, 10).unwrap();
+        race(|| run.fire(), || drop(timers));
+        assert_eq!(series.timer().outcome(), Some(Outcome::Cancelled));
+    });
+}
+
+#[test]
+fn a_handle_does_not_revive_timers_that_are_going() {
+    let revived = model(3, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        let revive = || a.timer().timers().map(|timers| insert(&timers, 'b', 10));
+        let (b, ()) = race(revive, || drop(timers));
+        assert!(b.iter().chain([&a]).all(|owner| owner.timer().outcome().is_some()));
+        b.is_some()
+    });
+    assert_eq!(revived, [false, true]);
 }

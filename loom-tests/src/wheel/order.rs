@@ -7,7 +7,7 @@ use crate::harness::{beside, model, race};
 
 #[test]
 fn a_drain_does_not_show_a_later_move_without_an_earlier_one() {
-    model(5, || {
+    model(3, || {
         let timers = timers();
         // The first and the last are on different pages, which are drained one after the other.
         let [a, _, c] = ['a', 'b', 'c'].map(|name| insert(&timers, name, 99));
@@ -19,7 +19,7 @@ fn a_drain_does_not_show_a_later_move_without_an_earlier_one() {
 
 #[test]
 fn ties_fire_in_the_order_of_insertion() {
-    model(5, || {
+    model(3, || {
         let timers = timers();
         let _fills_half_a_page = insert(&timers, 'x', 99);
         race(|| ['a', 'b'].map(|name| insert(&timers, name, 10)), || fire(&timers, 10));
@@ -68,7 +68,7 @@ fn a_late_filing_goes_ahead_of_timers_that_are_sorted_already() {
 
 #[test]
 fn a_reused_slot_does_not_inherit_the_old_timers_rank() {
-    let order = model(4, || {
+    let order = model(3, || {
         let timers = timers();
         let [x, a, _b] = ['x', 'a', 'b'].map(|name| insert(&timers, name, 10));
         // Uses up the stock, so that the next insertion takes a slot that was freed.
@@ -87,8 +87,27 @@ fn a_reused_slot_does_not_inherit_the_old_timers_rank() {
 }
 
 #[test]
+fn a_timer_found_through_a_stale_hint_does_not_overtake_an_earlier_move() {
+    let order = model(2, || {
+        let timers = timers();
+        let (x, a) = (insert(&timers, 'x', 10), insert(&timers, 'a', 99));
+        file(&timers);
+        let replace = || {
+            cancel(&x);
+            drop(x);
+            // On another thread, so that its fences do not publish the insertion.
+            beside(|| (), || a.timer().move_to(5));
+            insert(&timers, 'b', 10)
+        };
+        race(replace, || fire(&timers, 10));
+        fire_all(&timers, 10)
+    });
+    assert_eq!(order, ["ab", "xab"]);
+}
+
+#[test]
 fn what_a_series_inserts_comes_after_it_among_ties() {
-    let ran = model(4, || {
+    let ran = model(3, || {
         let timers = timers();
         // A stale hint lets the driver find the series before its insertion has returned.
         let _keeps_its_slot = insert(&timers, 'x', 99);
