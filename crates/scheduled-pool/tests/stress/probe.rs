@@ -11,6 +11,9 @@ use scheduled_pool::{Next, Run, ScheduleError, Status, TaskHandle, TaskRef, curr
 
 use crate::subject::{Books, RUNS_BY_HAND, Settings, WORKER_NAME};
 
+/// Not zero: a series that kept making itself due would hold a manual clock still.
+const MOMENT: Duration = Duration::from_micros(50);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Kind {
     Timer,
@@ -221,10 +224,10 @@ impl Probe {
                 self.cancel(&task);
                 assert!(current::stop_requested());
             }
-            Deed::MoveItself => assert!(!task.reschedule(Duration::ZERO) || self.is_series()),
+            Deed::MoveItself => assert!(!task.reschedule(MOMENT) || self.is_series()),
             Deed::WaitForItself => assert!(!task.wait_timeout(Duration::MAX)),
             Deed::WaitForStop => {
-                let was_stopped = current::wait_for_stop(Duration::from_micros(50));
+                let was_stopped = current::wait_for_stop(MOMENT);
                 assert!(!was_stopped || current::stop_requested());
             }
             Deed::Beget => {

@@ -1,0 +1,93 @@
+//! An idle pool's threads stay asleep, by the kernel's count.
+
+#![cfg(target_os = "linux")]
+
+mod support;
+
+use std::{fs, thread};
+
+use scheduled_pool::{Next, Repeat, Run, ScheduledPool};
+
+use support::{HOUR, eventually, ms, secs};
+
+const WORKERS: usize = 4;
+
+/// A started pool whose threads can be told from those of other tests.
+struct Watched {
+    pool: ScheduledPool,
+    name: &'static str,
+}
+
+impl Watched {
+    fn new(name: &'static str) -> Self {
+        let pool = ScheduledPool::builder().workers(WORKERS).thread_name(name).build().unwrap();
+        pool.prestart().unwrap();
+        let watched = Self { pool, name };
+        eventually(|| watched.statuses().len() == WORKERS);
+        watched
+    }
+
+    fn statuses(&self) -> Vec<String> {
+        let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
+        let statuses = threads.flat_map(|thread| fs::read_to_string(thread.path().join("status")));
+        statuses.filter(|status| status.starts_with(&format!("Name:\t{}-", self.name))).collect()
+    }
+
+    /// How often the threads have gone to sleep.
+    fn sleeps(&self) -> u64 {
+        let count =
+            |line: &str| line.strip_prefix("voluntary_ctxt_switches:\t")?.parse::<u64>().ok();
+        self.statuses().iter().map(|status| status.lines().find_map(count).unwrap()).sum()
+    }
+
+    /// Waits for a stretch of 1,500 ticks that all threads sleep through.
+    #[track_caller]
+    fn assert_falls_silent(&self) {
+        eventually(|| {
+            let before = self.sleeps();
+            thread::sleep(ms(1_500));
+            let is_asleep = |status: &String| status.contains("State:\tS");
+            self.statuses().iter().all(is_asleep) && self.sleeps() == before
+        });
+    }
+}
+
+#[test]
+fn an_empty_pool_never_wakes() {
+    Watched::new("empty").assert_falls_silent();
+}
+
+#[test]
+fn far_timers_cause_no_wake_ups() {
+    let watched = Watched::new("far");
+    for n in 0..100_000 {
+        watched.pool.schedule(HOUR + ms(n), || ()).unwrap();
+    }
+    watched.pool.schedule(Duration::MAX, || ()).unwrap();
+    watched.pool.schedule(ms(1), || ()).unwrap().wait();
+    watched.assert_falls_silent();
+}
+
+#[test]
+fn cancelled_and_postponed_timers_do_not_keep_waking_the_pool() {
+    let watched = Watched::new("stale");
+    let schedule = |n: u64| watched.pool.schedule(secs(1) + ms(50 * n), || ()).unwrap();
+    let timers: Vec<_> = (0..2_000).map(schedule).collect();
+    watched.pool.execute(|| ()).unwrap().wait();
+    for pair in timers.chunks(2) {
+        pair[0].cancel();
+        pair[1].reschedule(HOUR);
+    }
+    watched.assert_falls_silent();
+}
+
+#[test]
+fn wake_ups_follow_a_500_ms_series_and_not_the_ticks() {
+    const RUNS: u64 = 4;
+    let watched = Watched::new("series");
+    let before = watched.sleeps();
+    let body = |run: &Run| if run.number() < RUNS { Next::Continue } else { Next::Stop(()) };
+    watched.pool.schedule_repeating(Repeat::fixed_rate(ms(500)), body).unwrap().wait();
+    let sleeps = watched.sleeps() - before;
+    assert!((1..=10 * RUNS).contains(&sleeps), "{sleeps} wake-ups in 2,000 ticks");
+}
