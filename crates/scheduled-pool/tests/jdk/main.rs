@@ -1,0 +1,91 @@
+//! What a user of Java's `ScheduledThreadPoolExecutor` relies on: the situations that the JDK tests
+//! itself in, its quirks that this pool avoids, and the features that take the place of subclassing.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cancel;
+mod decorate;
+mod factory;
+mod invoke;
+mod one_shot;
+mod panics;
+mod periodic;
+mod rejection;
+mod shutdown;
+mod shutdown_now;
+mod stats;
+mod termination;
+mod threads;
+
+use std::any::Any;
+use std::panic::resume_unwind;
+use std::time::Duration;
+
+use scheduled_pool::{JoinError, ManualClock, ScheduleError, ScheduledPool, TaskHandle};
+
+use crate::support::{Log, PATIENCE};
+
+/// The calls that take a delay.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Once,
+    FixedRate,
+    FixedDelay,
+}
+
+impl Kind {
+    const ALL: [Self; 3] = [Self::Once, Self::FixedRate, Self::FixedDelay];
+    const SERIES: [Self; 2] = [Self::FixedRate, Self::FixedDelay];
+
+    fn schedule(
+        self,
+        pool: &ScheduledPool,
+        first: Duration,
+        period: Duration,
+        task: impl FnMut() + Send + 'static,
+    ) -> Result<TaskHandle<()>, ScheduleError> {
+        match self {
+            Self::Once => pool.schedule(first, task),
+            Self::FixedRate => pool.schedule_at_fixed_rate(first, period, task),
+            Self::FixedDelay => pool.schedule_with_fixed_delay(first, period, task),
+        }
+    }
+}
+
+/// A log of times in milliseconds from now, and a task that adds to it.
+fn start_times(clock: &ManualClock) -> (Log<u128>, impl Fn() + Send + use<>) {
+    let (times, clock, origin) = (Log::new(), clock.clone(), clock.now());
+    (times.clone(), move || times.push((clock.now() - origin).as_millis()))
+}
+
+/// Panics without printing.
+fn fail<T>(message: &'static str) -> T {
+    resume_unwind(Box::new(message))
+}
+
+fn message(panic: &(dyn Any + Send)) -> &'static str {
+    panic.downcast_ref::<&str>().expect("the panic came from `fail`")
+}
+
+fn panic_message(error: JoinError) -> &'static str {
+    message(&*error.into_panic().expect("the task panicked"))
+}
+
+/// `join`, but a task that never ends fails the test instead of hanging it.
+#[track_caller]
+fn join<T>(task: TaskHandle<T>) -> Result<T, JoinError> {
+    assert!(task.wait_timeout(PATIENCE), "the task never ended");
+    task.join()
+}
+
+#[track_caller]
+fn assert_terminates(pool: &ScheduledPool) {
+    assert!(pool.wait_terminated(PATIENCE), "the pool never terminated: {:?}", pool.stats());
+}
+
+#[track_caller]
+fn terminate(pool: &ScheduledPool) {
+    pool.shutdown();
+    assert_terminates(pool);
+}
