@@ -55,7 +55,18 @@ impl Shared {
 }
 
 impl Engine {
-    #[inline]
+    /// As `submit`, but kept out of its caller.
+    #[inline(never)]
+    pub(crate) fn submit_rarely<P: Payload<Shared>>(
+        &self,
+        start: Start,
+        on_refusal: OnRefusal,
+        payload: P,
+    ) -> Result<Owner<Shared, P::Output>, ScheduleError> {
+        self.submit(start, on_refusal, payload)
+    }
+
+    #[inline(always)]
     pub(crate) fn submit<P: Payload<Shared>>(
         &self,
         start: Start,

@@ -22,6 +22,7 @@ pub(crate) use lifecycle::{Lifecycle, Policy};
 use crate::Stats;
 use crate::clock::Clock;
 use crate::lateness::Recorder;
+use crate::scope::Scope;
 use crate::stats::Counters;
 use crate::sync::AtomicUsize;
 use admission::Cap;
@@ -118,5 +119,10 @@ impl Host for Shared {
 
     fn is_polled(&self) -> bool {
         self.executor.has_worker()
+    }
+
+    #[inline]
+    fn around_end(timer: &Timer, run: impl FnOnce()) {
+        Scope::Dropping(timer).enter(run);
     }
 }

@@ -69,7 +69,7 @@ impl ScheduledPool {
         self.once(Start::Soon, task)
     }
 
-    #[inline]
+    #[inline(always)]
     fn once<T: Send + 'static>(
         &self,
         start: Start,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use timer_wheel::front::{Cancel, Cancelling, NEVER, Outcome, Stage};
 
 use crate::engine::{Engine, Shared, Timer};
-use crate::scope::{self, Scope};
+use crate::scope;
 use crate::signal::{Limit, Signal};
 use crate::stats::Event;
 
@@ -84,21 +84,14 @@ pub(crate) fn cancel_if_excluded(timer: &Timer) {
 }
 
 #[inline(always)]
-fn end_cancelled(timer: &Timer, mut cancelling: Cancelling<'_, Shared>) {
+fn end_cancelled(timer: &Timer, cancelling: Cancelling<'_, Shared>) {
+    if cancelling.was_detached() {
+        return;
+    }
     let shared = timer.host();
-    let is_in_pool = !cancelling.was_detached();
-    // Ending wakes wakers, which are users' code as much as the destructor is.
-    Scope::Dropping(timer).enter(
-        #[inline(always)]
-        move || {
-            cancelling.drop_payload();
-            if is_in_pool {
-                shared.depart(Event::Cancelled);
-            }
-            cancelling.end();
-        },
-    );
-    if is_in_pool && shared.executor.wake_if_drained(|| shared.is_drained()) {
+    shared.depart(Event::Cancelled);
+    drop(cancelling);
+    if shared.executor.wake_if_drained(|| shared.is_drained()) {
         Engine::terminate_after(timer);
     }
 }

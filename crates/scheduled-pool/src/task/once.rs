@@ -13,7 +13,7 @@ struct Once<F, W> {
     wrapper: W,
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn submit_once<T: Send + 'static>(
     engine: &Engine,
     start: Start,
@@ -22,7 +22,7 @@ pub(crate) fn submit_once<T: Send + 'static>(
 ) -> Result<Owner<T>, ScheduleError> {
     match decorate(engine, start, false) {
         None => engine.submit(start, on_refusal, Once { body, wrapper: Bare }),
-        Some((start, wrapper)) => engine.submit(start, on_refusal, Once { body, wrapper }),
+        Some((start, wrapper)) => engine.submit_rarely(start, on_refusal, Once { body, wrapper }),
     }
 }
 

@@ -52,63 +52,40 @@ fn make_last_run<H: Host>(timer: &Timer<H>) {
     let _ = timer.slot().phase.advance(|phase| repeats(phase).then_some(Phase::RunningOnce));
 }
 
-/// A timer that has been cancelled. Dropping this drops the payload and makes the end visible,
-/// with a `SeqCst` fence after.
+/// A timer that has been cancelled, and whose payload has been dropped. Dropping this makes the end
+/// visible, with a `SeqCst` fence after.
 #[must_use]
 pub struct Cancelling<'a, H: Host> {
     timer: &'a Timer<H>,
-    /// One scalar, so that the whole travels in two registers.
-    facts: u8,
+    was_detached: bool,
 }
 
-const NEEDS_DROP: u8 = 1;
-const WAS_DETACHED: u8 = 2;
-
 impl<'a, H: Host> Cancelling<'a, H> {
+    /// Drops the payload.
+    ///
     /// # Safety
     ///
     /// The caller owns the payload and gives it up.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn new(timer: &'a Timer<H>, was_detached: bool) -> Self {
-        let needs_drop = Vtable::get(timer).drop_payload.is_some();
-        let facts = u8::from(needs_drop) * NEEDS_DROP + u8::from(was_detached) * WAS_DETACHED;
-        Self { timer, facts }
+        if let Some(drop_payload) = Vtable::get(timer).drop_payload {
+            // SAFETY: the caller's promise.
+            H::around_end(timer, || _ = contain(|| unsafe { drop_payload(timer.slot()) }));
+        }
+        Self { timer, was_detached }
     }
 
     /// Whether the timer was detached.
     #[inline]
     pub fn was_detached(&self) -> bool {
-        self.facts & WAS_DETACHED != 0
-    }
-
-    /// Drops the payload now. A panic in its destructor goes no further.
-    #[inline]
-    pub fn drop_payload(&mut self) {
-        if self.facts & NEEDS_DROP != 0 {
-            self.facts -= NEEDS_DROP;
-            if let Some(drop_payload) = Vtable::get(self.timer).drop_payload {
-                // SAFETY: the payload is ours, and the flag makes this the only time.
-                contain(|| unsafe { drop_payload(self.timer.slot()) });
-            }
-        }
-    }
-
-    /// The same as dropping this, but inlined.
-    #[inline(always)]
-    pub fn end(self) {
-        ManuallyDrop::new(self).finish();
-    }
-
-    #[inline(always)]
-    fn finish(&mut self) {
-        self.drop_payload();
-        end(self.timer, Outcome::Cancelled);
+        self.was_detached
     }
 }
 
 impl<H: Host> Drop for Cancelling<'_, H> {
+    #[inline(always)]
     fn drop(&mut self) {
-        self.finish();
+        end(self.timer, Outcome::Cancelled);
     }
 }
 

@@ -44,6 +44,11 @@ pub trait Host: Send + Sync + Sized + 'static {
 
     /// Whether any thread polls. While none does, threads that free timers also trim the memory.
     fn is_polled(&self) -> bool;
+
+    /// Wraps what a timer's end runs of users' code: a cancelled payload's destructor, and wakers.
+    fn around_end(_timer: &Timer<Self>, run: impl FnOnce()) {
+        run();
+    }
 }
 
 /// What a timer carries. Up to 224 bytes, payload and output are stored without allocating.

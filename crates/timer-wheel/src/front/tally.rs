@@ -10,7 +10,7 @@ use crate::sync::{AtomicU64, AtomicUsize, Ordering, STRIPES};
 /// `N` counters that cost a plain store to raise, and a sum over the stripes to read.
 pub struct Tally<const N: usize> {
     /// One row for each stripe, then one for all guests.
-    rows: Box<[CachePadded<[AtomicU64; N]>; STRIPES + 1]>,
+    rows: [CachePadded<[AtomicU64; N]>; STRIPES + 1],
     /// How many stripes have been written to, so that a sum need not visit them all.
     stripes_used: AtomicUsize,
 }
@@ -20,16 +20,24 @@ impl<const N: usize> Tally<N> {
     #[inline]
     pub fn raise(&self, counter: usize) -> u64 {
         let stripe = Stripe::current();
-        if !stripe.is_owned() {
-            return self.rows[STRIPES][counter].fetch_add(1, Ordering::Release);
+        if stripe.is_owned() {
+            let share = &self.rows[stripe.index()][counter];
+            if let before @ 1.. = share.load(Ordering::Relaxed) {
+                share.store(before + 1, Ordering::Release);
+                return before;
+            }
         }
-        let share = &self.rows[stripe.index()][counter];
-        let before = share.load(Ordering::Relaxed);
-        if before == 0 {
-            self.stripes_used.fetch_max(stripe.index() + 1, Ordering::Relaxed);
+        self.raise_slowly(stripe, counter)
+    }
+
+    /// For a guest, and for an owner's first time.
+    #[cold]
+    fn raise_slowly(&self, stripe: Stripe, counter: usize) -> u64 {
+        let row = if stripe.is_owned() { stripe.index() } else { STRIPES };
+        if row < STRIPES {
+            self.stripes_used.fetch_max(row + 1, Ordering::Relaxed);
         }
-        share.store(before + 1, Ordering::Release);
-        before
+        self.rows[row][counter].fetch_add(1, Ordering::Release)
     }
 
     /// The total of a counter. What happened before a counted `raise` is visible afterwards.
@@ -42,7 +50,7 @@ impl<const N: usize> Tally<N> {
 impl<const N: usize> Default for Tally<N> {
     fn default() -> Self {
         let row = |_| CachePadded::new(array::from_fn(|_| AtomicU64::new(0)));
-        Self { rows: Box::new(array::from_fn(row)), stripes_used: AtomicUsize::new(0) }
+        Self { rows: array::from_fn(row), stripes_used: AtomicUsize::new(0) }
     }
 }
 

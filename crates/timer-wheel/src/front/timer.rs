@@ -213,8 +213,10 @@ impl<H: Host> Timer<H> {
     #[inline(never)]
     pub(super) fn wake_watchers(&self) {
         if let Some(watch) = self.slot.vtable.watch() {
-            watch.wake_owner();
-            watch.wake_others();
+            H::around_end(self, || {
+                watch.wake_owner();
+                watch.wake_others();
+            });
         }
     }
 }
