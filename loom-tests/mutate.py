@@ -25,7 +25,7 @@ SCRATCH = ROOT / "target" / "mutants"
 # The models' module for each crate.
 MODULES = {"timer-wheel": "wheel::", "executor-core": "executor::", "scheduled-pool": "pool::"}
 
-# Every model gets this many seconds before any gets more. One that outlasts the last has hung.
+# Every model gets this many seconds before any gets more. Running out of time is not a kill.
 ROUNDS = (0.1, 1, 300)
 
 STRONG = r"\b(?:Acquire|Release|AcqRel|SeqCst)\b"

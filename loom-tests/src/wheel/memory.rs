@@ -3,7 +3,7 @@
 use timer_wheel::front::{NEVER, Outcome};
 
 use super::*;
-use crate::harness::{mapped_pages, model, race};
+use crate::harness::{beside, mapped_pages, model, race};
 
 /// Three pages of timers, which is enough for a trim to be worth while.
 fn burst(timers: &Timers) -> Vec<Owner> {
@@ -54,6 +54,33 @@ fn slots_that_go_back_to_their_page_can_be_taken_by_another_thread() {
         let ((), _a) = race(|| free(overflow), || insert(&timers, 'a', 10));
         let _rest = ['b', 'c'].map(|name| insert(&timers, name, 10));
         assert_eq!(fire_all(&timers, 10), "abc");
+    });
+}
+
+#[test]
+fn slots_that_go_back_while_their_page_is_searched_are_not_lost() {
+    model(2, || {
+        let timers = timers();
+        let queue = || timers.insert_queued(Once('x', Token::new())).0;
+        let mut owners: Vec<_> = (0..4).map(|_| queue()).collect();
+        let overflow = owners.drain(..3);
+        let (_new, ()) = beside(queue, || free(overflow));
+        let pages = mapped_pages();
+        let _fill_every_page: Vec<_> = (2..2 * pages).map(|_| queue()).collect();
+        assert_eq!(mapped_pages(), pages);
+    });
+}
+
+#[test]
+fn a_slot_that_joins_others_on_their_page_is_handed_over() {
+    model(2, || {
+        let timers = timers();
+        let (even, odd): (Vec<_>, Vec<_>) =
+            burst(&timers).into_iter().enumerate().partition(|(index, _)| index % 2 == 0);
+        let [even, odd] = [even, odd].map(|half| half.into_iter().map(|(_, owner)| owner));
+        free(even);
+        race(|| free(odd), || insert(&timers, 'a', 10));
+        assert_eq!(fire_all(&timers, 99), "a");
     });
 }
 
@@ -118,20 +145,6 @@ fn a_trim_that_is_owed_is_made_although_a_sweep_was_in_the_way() {
         let overflow = owners.drain(..3);
         race(|| timers.find(|_, _| false), || free(overflow));
         assert!(timers.next_due() > 0);
-    });
-}
-
-#[test]
-fn slots_that_go_back_while_their_page_is_searched_are_not_lost() {
-    model(2, || {
-        let timers = timers();
-        let queue = || timers.insert_queued(Once('x', Token::new())).0;
-        let mut owners: Vec<_> = (0..4).map(|_| queue()).collect();
-        let overflow = owners.drain(..3);
-        let (_new, ()) = race(queue, || free(overflow));
-        // At most one free slot is left in the other thread's stock.
-        let _rest: Vec<_> = (0..3).map(|_| queue()).collect();
-        assert!(mapped_pages() <= 3);
     });
 }
 

@@ -100,7 +100,9 @@ fn a_timer_found_through_a_stale_hint_does_not_overtake_an_earlier_move() {
             insert(&timers, 'b', 10)
         };
         race(replace, || fire(&timers, 10));
-        fire_all(&timers, 10)
+        let order = fire_all(&timers, 10);
+        assert!(order.ends_with("ab"), "{order}");
+        order
     });
     assert_eq!(order, ["ab", "xab"]);
 }
