@@ -79,11 +79,29 @@ fn a_leader_that_blocks_hands_over_the_next_deadline() {
 }
 
 #[test]
-fn a_job_that_is_taken_in_a_batch_is_stolen_from_a_blocked_worker() {
+fn two_jobs_wake_two_workers() {
     model(2, || {
         runs_beside_blocked_work(|agenda, blocks, unblocks| {
             agenda.spawn(blocks);
             agenda.spawn(unblocks);
+        });
+    });
+}
+
+#[test]
+fn a_job_that_is_taken_in_a_batch_is_stolen_from_a_blocked_worker() {
+    model(2, || {
+        runs_beside_blocked_work(|agenda, blocks, unblocks| {
+            // A worker that comes straight from another job has no seat to hand over.
+            let (started, gate) = (Latch::default(), Latch::default());
+            let (start, wait) = (started.opener(), gate.waiter());
+            unexplored(|| {
+                agenda.spawn(move || _ = (start(), wait()));
+                started.wait();
+            });
+            agenda.spawn(blocks);
+            agenda.spawn(unblocks);
+            gate.open();
         });
     });
 }

@@ -26,7 +26,8 @@ thread_local! {
 /// results in order, so that a model can check that its race went each way.
 pub(crate) fn model<T: Ord + Send + 'static>(preemptions: usize, body: fn() -> T) -> Vec<T> {
     exit_on_panic();
-    let extra = env::var("LOOM_EXTRA_PREEMPTIONS").map_or(0, |extra| extra.parse().unwrap());
+    let extra =
+        env::var("LOOM_EXTRA_PREEMPTIONS").map_or(0, |extra| extra.parse().expect("a number"));
     let mut loom = loom::model::Builder::new();
     loom.preemption_bound = Some(preemptions + extra);
     // Exceeding this fails, whereas the other two limits would pass in silence.

@@ -7,13 +7,14 @@ use crate::harness::{beside, model, race};
 
 #[test]
 fn a_drain_does_not_show_a_later_move_without_an_earlier_one() {
-    model(3, || {
+    model(2, || {
         let timers = timers();
-        // The first and the last are on different pages, which are drained one after the other.
-        let [a, _, c] = ['a', 'b', 'c'].map(|name| insert(&timers, name, 99));
+        // Two pages, which are drained one after the other. `x` gives the driver cause to.
+        let [a, _, b, x] = ['a', '_', 'b', 'x'].map(|name| insert(&timers, name, 99));
         file(&timers);
-        race(|| a.timer().move_to(10) && c.timer().move_to(20), || fire(&timers, 20));
-        assert_eq!(fire_all(&timers, 20), "ac");
+        x.timer().move_to(30);
+        race(|| a.timer().move_to(10) && b.timer().move_to(20), || fire(&timers, 30));
+        assert_eq!(fire_all(&timers, 30).replace('x', ""), "ab");
     });
 }
 
@@ -117,7 +118,13 @@ fn what_a_series_inserts_comes_after_it_among_ties() {
         file(&timers);
         cancel(&old);
         drop(old);
-        let run = || fire(&timers, 10).then(|| insert(&timers, 'a', 10 + PERIOD));
+        let run = || {
+            let run = claim(&timers, 10)?;
+            let a = insert(&timers, 'a', 10 + PERIOD);
+            file(&timers);
+            run.fire();
+            Some(a)
+        };
         let (_series, a) = beside(|| insert_series(&timers, 10), run);
         assert_eq!(fire_all(&timers, 10 + PERIOD), if a.is_some() { "ssa" } else { "ss" });
         a.is_some()
