@@ -84,7 +84,7 @@ pub enum Poll<T> {
     Retry,
     /// Nothing is due.
     Idle {
-        /// The value of [`Source::next_due`] that this answer stands for.
+        /// This answer holds while [`Source::next_due`] is no earlier than this.
         next_due: u64,
         /// When to poll again, unless woken.
         wake_at: Option<Instant>,

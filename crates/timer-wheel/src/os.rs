@@ -26,6 +26,8 @@ pub(crate) fn discard<T>(mut buffer: Vec<T>) {
     if bytes >= WORTH_A_SYSTEM_CALL {
         // SAFETY: the range is the spare capacity of a vector that we own.
         unsafe { advice::release(buffer.as_mut_ptr().cast(), bytes) };
+        // Freeing it whole would teach glibc to keep the program's other blocks of this size too.
+        buffer.shrink_to(1);
     }
 }
 

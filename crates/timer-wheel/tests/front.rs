@@ -154,7 +154,7 @@ fn detached_timers_come_in_order_and_fire_only_by_hand() {
     let (_, queued) = timers.insert_queued(Once(2, ()));
     timers.insert(200, Once(1, ()));
     timers.insert(100, Once(0, ()));
-    let detached = timers.detach_all();
+    let detached = timers.detach_all().collect::<Vec<_>>();
     assert!(queued.start().is_none());
     assert_eq!(fire_until(&timers, 900), []);
     detached.into_iter().for_each(|timer| timer.start_detached().unwrap().fire());

@@ -107,7 +107,7 @@ fn a_queued_timer_is_started_or_detached_never_both() {
     let started = model(5, || {
         let timers = timers();
         let (_owner, job) = timers.insert_queued(Once('a', Token::new()));
-        let (run, detached) = race(|| job.start(), || timers.detach_all());
+        let (run, detached) = race(|| job.start(), || timers.detach_all().collect::<Vec<_>>());
         assert_eq!(detached.len(), usize::from(run.is_none()));
         run.is_some()
     });
@@ -124,7 +124,7 @@ fn a_detached_timer_shows_its_last_deadline() {
             assert!(moved || a.timer().stage() == Stage::Detached(10));
             moved
         };
-        let (moved, _detached) = race(move_or_look, || timers.detach_all());
+        let (moved, _detached) = race(move_or_look, || timers.detach_all().collect::<Vec<_>>());
         assert_eq!(a.timer().stage(), Stage::Detached(if moved { 20 } else { 10 }));
         assert_eq!(fire_all(&timers, 20), "");
         moved
@@ -137,7 +137,7 @@ fn a_stage_that_is_read_during_detaching_has_the_deadline() {
     let detached = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
-        let (stage, _detached) = race(|| a.timer().stage(), || timers.detach_all());
+        let (stage, _detached) = race(|| a.timer().stage(), || timers.detach_all().collect::<Vec<_>>());
         assert!(matches!(stage, Stage::Pending(10) | Stage::Detached(10)), "{stage:?}");
         stage == Stage::Detached(10)
     });

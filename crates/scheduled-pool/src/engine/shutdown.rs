@@ -22,7 +22,7 @@ impl Engine {
             shared.depart(Event::Left);
             Unstarted::new(self, timer)
         };
-        let unstarted = self.timers().detach_all().into_iter().map(hand_back).collect();
+        let unstarted = self.timers().detach_all().map(hand_back).collect();
         // Only now, or a task that stops at once would free its worker for the next in line.
         for timer in self.timers().find(|stage, _| stage == Stage::Running) {
             task::cancel(&timer);

@@ -11,7 +11,7 @@ impl ScheduledPool {
     /// Runs `task` once, `delay` from now.
     ///
     /// The handle gets its result or its panic; dropping the handle leaves the task to run. A
-    /// closure and a result of up to about 200 bytes cost no allocation.
+    /// closure and a result of up to 600 bytes cost no allocation.
     ///
     /// # Errors
     ///

@@ -5,7 +5,7 @@ use std::alloc::Layout;
 use crate::slot::Header;
 
 /// The room behind the header, in each class.
-const ROOMS: [usize; 6] = [8, 16, 32, 64, 96, 224];
+const ROOMS: [usize; 8] = [8, 16, 32, 64, 96, 224, 352, 608];
 
 pub(super) const CLASSES: usize = ROOMS.len();
 

@@ -16,6 +16,7 @@
 //! change has been posted, and the entry is dropped.
 
 use super::core::{Core, TIDY, TIDY_REQUESTED};
+use super::pacing::Pacing;
 use super::{Claim, Config, Host, Timers};
 use crate::slot::Slot;
 use crate::sync::{Ordering, fence};
@@ -24,9 +25,6 @@ use crate::wheel::{Calendar, Entry, Place, Rank, Store};
 
 /// Wider buckets would only make longer sorts.
 const WIDEST_BUCKET: u64 = 1 << 19;
-
-/// Timers are held back only if that lets one wake-up serve this many.
-const WORTH_BATCHING: usize = 4;
 
 /// The result of [`Timers::poll`].
 #[derive(Debug)]
@@ -38,7 +36,7 @@ pub enum Poll<H: Host> {
     Busy,
     /// Nothing is due.
     Idle {
-        /// The value of [`Timers::next_due`] that this answer stands for.
+        /// This answer holds while [`Timers::next_due`] is no earlier than this.
         next_due: u64,
         /// When to poll again: `next_due`, or a little later to serve several timers at once.
         wake_at: u64,
@@ -77,7 +75,7 @@ pub(super) struct Driving {
     calendar: Calendar<Slots>,
     /// The latest reading of the clock. One reading serves every timer that was due by then.
     now: u64,
-    longest_hold: u64,
+    pacing: Pacing,
     tidy_delay: u64,
 }
 
@@ -87,8 +85,7 @@ impl Driving {
         Self {
             calendar: Calendar::new(tick.min(WIDEST_BUCKET)),
             now: 0,
-            // Leaves room for the wake-up itself within half a tick.
-            longest_hold: tick / 5 * 2,
+            pacing: Pacing::new(tick),
             tidy_delay: nanos(config.tidy_delay),
         }
     }
@@ -213,18 +210,22 @@ impl<H: Host> Core<H> {
 
     #[inline(never)]
     fn plan_sleep(&self, driving: &mut Driving) -> Poll<H> {
-        let horizon = driving.now.saturating_add(driving.longest_hold);
+        let soon = driving.pacing.held_until(driving.now);
         // A later floor is simply slept for. Most timeouts are cancelled long before they are
         // due, and then the driver never sees them.
-        if self.inbox.floor() <= horizon {
+        if self.inbox.floor() <= soon {
             self.drain(driving);
         }
-        let batch = driving.calendar.look_ahead(&mut Slots, horizon);
-        let batch_end = batch.first().filter(|_| batch.len() >= WORTH_BATCHING);
-        let batch_end = batch_end.map_or(0, |last| last.rank.deadline);
-        self.publish_bound(driving.calendar.next_deadline(&mut Slots));
-        let next_due = self.next_due();
-        Poll::Idle { next_due, wake_at: next_due.max(batch_end) }
+        let Driving { calendar, pacing, now, .. } = driving;
+        let first = calendar.next_deadline(&mut Slots);
+        let batch_end = first.filter(|&first| first <= soon).and_then(|first| {
+            pacing.batch_end(calendar.look_ahead(&mut Slots, pacing.held_until(first)))
+        });
+        self.publish_bound(calendar.next_deadline(&mut Slots));
+        let next_due = pacing.sleep_for(*now, self.next_due());
+        // An unfiled timer may come before the batch.
+        let wake_at = batch_end.map_or(next_due, |end| end.min(pacing.held_until(next_due)));
+        Poll::Idle { next_due, wake_at: wake_at.max(next_due) }
     }
 
     #[inline]

@@ -15,6 +15,7 @@ mod driver;
 mod inbox;
 #[allow(unsafe_code)]
 mod owner;
+mod pacing;
 mod sweep;
 mod tally;
 #[allow(unsafe_code)]
@@ -51,7 +52,7 @@ pub trait Host: Send + Sync + Sized + 'static {
     }
 }
 
-/// What a timer carries. Up to 224 bytes, payload and output are stored without allocating.
+/// What a timer carries. Up to 608 bytes, payload and output are stored without allocating.
 pub trait Payload<H: Host>: Send + Sized + 'static {
     /// What the timer leaves for its [`Owner`].
     type Output: Send + 'static;

@@ -6,7 +6,7 @@
 
 use super::timer::stage_of;
 use super::{Host, Stage, Timer, Timers};
-use crate::os;
+
 use crate::slot::{Phase, Slot};
 use crate::sync::{Ordering, fence};
 use crate::wheel::Rank;
@@ -28,7 +28,7 @@ impl<H: Host> Timers<H> {
 
     /// Detaches every pending or queued timer, so that only [`Timer::start_detached`] can fire it.
     /// They come in the order in which they would have been claimed, queued ones last.
-    pub fn detach_all(&self) -> Vec<Timer<H>> {
+    pub fn detach_all(&self) -> impl ExactSizeIterator<Item = Timer<H>> + use<H> {
         let mut detached = Vec::new();
         let mut escaped = Vec::new();
         self.for_each_slot(|slot| {
@@ -40,10 +40,9 @@ impl<H: Host> Timers<H> {
                 }
             }
         });
-        detached.sort_by_key(|(rank, _)| rank.packed());
-        let timers = detached.drain(..).map(|(_, timer)| timer).collect();
-        os::discard(detached);
-        timers
+        // Sorted and handed over in place: an allocator would keep further buffers of this size.
+        detached.sort_unstable_by_key(|(rank, _)| rank.packed());
+        detached.into_iter().map(|(_, timer)| timer)
     }
 
     pub(super) fn cancel_all(&self) {
