@@ -4,6 +4,7 @@
 
 mod support;
 
+use std::time::Duration;
 use std::{fs, thread};
 
 use scheduled_pool::{Next, Repeat, Run, ScheduledPool};

@@ -19,7 +19,9 @@ use std::{env, thread};
 use fastrand::Rng;
 use scheduled_pool::{ScheduledPool, TaskHandle};
 
-use support::{HOUR, PATIENCE, block_worker, eventually, manual_pool, ms, secs};
+use support::{
+    HOUR, Latch, PATIENCE, block_worker, build_manual, eventually, manual_pool, ms, secs,
+};
 
 const MIB: f64 = (1 << 20) as f64;
 
@@ -278,7 +280,10 @@ fn assert_nothing_is_left(scale: Scale, life: impl Fn(usize)) {
 
 fn short_lived_pools_leave_nothing_behind(scale: Scale) {
     assert_nothing_is_left(scale, |life| {
-        let pool = if life % 2 == 0 { ScheduledPool::new(2) } else { manual_pool(2).0 };
+        let terminated = Latch::new(1);
+        let latch = terminated.clone();
+        let builder = ScheduledPool::builder().workers(2).on_terminated(move || latch.count_down());
+        let pool = if life % 2 == 0 { builder.build().unwrap() } else { build_manual(builder).0 };
         let far = [(); 20].map(|()| pool.schedule(HOUR, || ()).unwrap().cancel_on_drop());
         pool.schedule_at_fixed_rate(HOUR, HOUR, || ()).unwrap();
         pool.spawn(|| ()).unwrap().wait();
@@ -286,6 +291,8 @@ fn short_lived_pools_leave_nothing_behind(scale: Scale) {
             pool.shutdown_now();
         }
         drop((pool, far));
+        // Or exiting threads could pile up, and the C library keeps their stacks.
+        terminated.wait();
     });
 }
 

@@ -110,6 +110,16 @@ fn dropping_the_last_clone_drops_the_values_and_disconnects() {
 }
 
 #[test]
+fn a_value_that_is_due_outlives_the_driver() {
+    for n in 0..100 {
+        let (driver, expired) = start();
+        driver.insert(Duration::ZERO, n).unwrap();
+        drop(driver);
+        assert_eq!(expired.recv_timeout(PATIENCE), Ok(n));
+    }
+}
+
+#[test]
 fn a_value_is_handed_back_once_the_receiver_is_found_gone() {
     let (driver, _) = start();
     let (value, value_dropped) = crossbeam_channel::bounded::<()>(0);

@@ -149,6 +149,24 @@ fn a_running_series_can_be_moved_and_stopped() {
 }
 
 #[test]
+fn a_series_whose_claim_is_dropped_cannot_be_moved() {
+    let timers = timers();
+    let owner = timers.insert(100, Every(100));
+    drop(claim(&timers, 100).unwrap());
+    assert!(!owner.timer().move_to(200));
+}
+
+#[test]
+fn a_series_that_runs_after_the_last_clone_has_gone_is_cancelled() {
+    let timers = timers();
+    let owner = timers.insert(100, Every(100));
+    let claim = claim(&timers, 100).unwrap();
+    drop(timers);
+    claim.fire();
+    assert_eq!(owner.timer().outcome(), Some(Outcome::Cancelled));
+}
+
+#[test]
 fn detached_timers_come_in_order_and_fire_only_by_hand() {
     let timers = timers();
     let (_, queued) = timers.insert_queued(Once(2, ()));

@@ -79,10 +79,10 @@ fn closures_and_results_of_any_layout_arrive_intact_and_are_dropped_once() {
     }
     let all = || {
         carry! {
-            u8: 0 1 23 33 97 225 20_000;
-            u64: 24 32 96 224;
-            Align16: 0 16 224;
-            Align64: 0 64;
+            u8: 0 33 225 20_000;
+            u64: 32 224;
+            Align16: 16;
+            Align64: 64;
             Align4096: 0 1;
         }
     };

@@ -37,6 +37,7 @@ fn a_producer_outruns_expiry_under_a_cap() {
 }
 
 /// Keeps one task in the pool until shutdown.
+#[allow(clippy::only_used_in_recursion, reason = "the last in the chain drops the token")]
 fn resubmit(pool: &ScheduledPool, by_spawn: bool, token: DropToken) {
     let again = move || resubmit(&current::pool().unwrap(), by_spawn, token);
     drop(if by_spawn { pool.spawn(again) } else { pool.execute(again) });
@@ -110,6 +111,7 @@ fn a_connection_pool_schedules_under_its_own_lock_and_retries_from_a_worker() {
         connected: Latch,
     }
     impl Connections {
+        #[allow(clippy::only_used_in_recursion, reason = "the last in the chain drops the token")]
         fn connect(&self, pool: &ScheduledPool, failures_left: u64, token: DropToken) {
             let mut attempts = self.attempts.lock().unwrap();
             *attempts += 1;
