@@ -97,7 +97,7 @@ impl Agenda {
     }
 
     fn cancel(&self, time: u64) {
-        self.take(time).unwrap();
+        assert!(self.take(time).is_some());
         self.withdraw();
     }
 
