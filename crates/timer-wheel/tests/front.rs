@@ -112,11 +112,11 @@ fn an_output_is_taken_once_or_dropped() {
 }
 
 #[test]
-fn a_cancelled_timer_ends_when_its_payload_is_dropped() {
+fn a_cancelled_timer_ends_only_when_its_canceller_lets_go() {
     let (timers, value) = (timers(), Arc::new(()));
     let owner = timers.insert(100, Once(0, value.clone()));
     let Cancel::Won(cancelling) = owner.timer().cancel() else { panic!("it was pending") };
-    assert_eq!((owner.timer().stage(), Arc::strong_count(&value)), (Stage::Cancelling, 2));
+    assert_eq!((owner.timer().stage(), Arc::strong_count(&value)), (Stage::Cancelling, 1));
     assert_eq!(fire_until(&timers, 100), []);
     drop(cancelling);
     assert_eq!((owner.timer().outcome(), Arc::strong_count(&value)), (Some(Outcome::Cancelled), 1));

@@ -111,11 +111,11 @@ fn a_connection_pool_schedules_under_its_own_lock_and_retries_from_a_worker() {
         connected: Latch,
     }
     impl Connections {
-        #[allow(clippy::only_used_in_recursion, reason = "the last in the chain drops the token")]
         fn connect(&self, pool: &ScheduledPool, failures_left: u64, token: DropToken) {
             let mut attempts = self.attempts.lock().unwrap();
             *attempts += 1;
             let Some(left) = failures_left.checked_sub(1) else {
+                drop(token);
                 return self.connected.count_down();
             };
             let this = self.clone();

@@ -1,4 +1,5 @@
 use std::panic::resume_unwind;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use scheduled_pool::{Missed, Repeat, Run, ScheduledPool, Status, current};
@@ -63,11 +64,10 @@ fn a_run_outlasts_its_period_beside_idle_workers() {
 
 #[test]
 fn the_third_run_panics() {
-    let (reports, drops, others) = (Log::new(), DropCounter::new(), Log::new());
-    let log = reports.clone();
+    let ((report, reports), drops, others) = (mpsc::channel(), DropCounter::new(), Log::new());
     let builder = ScheduledPool::builder().workers(1);
     let (pool, clock) = build_manual(builder.on_panic(move |task, panic| {
-        log.push((task.clone(), panic.downcast_ref::<u64>().copied()));
+        report.send((task.clone(), panic.downcast_ref::<u64>().copied())).unwrap();
     }));
     let counted = drops.task();
     let body = move |run: &Run| match run.number() {
@@ -77,7 +77,7 @@ fn the_third_run_panics() {
     let series = pool.schedule_repeating(Repeat::fixed_rate(secs(1)), body).unwrap();
     pool.schedule_at_fixed_rate(secs(1), secs(1), others.task(())).unwrap();
     clock.advance(secs(10));
-    assert_eq!(reports.entries(), [(series.task_ref(), Some(2))]);
+    assert_eq!(Vec::from_iter(reports.try_iter()), [(series.task_ref(), Some(2))]);
     assert_eq!((series.status(), drops.count()), (Status::Panicked, 1));
     assert_eq!((pool.stats().panics, pool.stats().runs, others.entries().len()), (1, 13, 10));
     assert_eq!(series.join().unwrap_err().into_panic().unwrap().downcast_ref(), Some(&2_u64));
