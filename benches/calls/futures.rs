@@ -22,7 +22,7 @@ pub(crate) fn bench(criterion: &mut Criterion) {
     group.bench_function("sleep+poll+drop", |b| b.iter(|| is_ready(pool.sleep(HOUR))));
     let mut sleep = pool.sleep(HOUR);
     group.bench_function("poll a sleep again", |b| b.iter(|| is_ready(&mut sleep)));
-    group.bench_function("Sleep::reschedule", |b| b.iter(|| sleep.reschedule(HOUR)));
+    group.bench_function("Sleep::reset", |b| b.iter(|| sleep.reset(HOUR)));
     group.bench_function("timeout, ready at once", |b| {
         b.iter(|| is_ready(pool.timeout(HOUR, ready(()))));
     });

@@ -39,10 +39,7 @@ async fn echo(mut socket: TcpStream, pool: ScheduledPool) -> io::Result<()> {
         if length == 0 {
             return Ok(());
         }
-        // The timer may have fired just as the message came in.
-        if !idle.reschedule(IDLE_LIMIT) {
-            idle = pool.sleep(IDLE_LIMIT);
-        }
+        idle.reset(IDLE_LIMIT);
         // A client that does not read is as good as silent.
         pool.timeout(IDLE_LIMIT, socket.write_all(&buffer[..length])).await??;
     }

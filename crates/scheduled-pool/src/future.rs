@@ -24,13 +24,19 @@ impl Sleep {
         Self(task::submit_once(engine, start, OnRefusal::Fail, || ()))
     }
 
-    /// Moves the end of the sleep to `delay` from now. Returns `false`, and does nothing, if the
-    /// sleep is over or the pool is shut down.
+    /// Makes the sleep end `delay` from now, even if it was over already.
+    ///
+    /// After shutdown it ends with `ShutDown` instead. One that the pool refused stays refused.
     #[inline]
-    pub fn reschedule(&self, delay: Duration) -> bool {
-        let reschedule =
-            |task: &Owner<()>| task::reschedule(task.timer(), |pool| pool.clock.after(delay));
-        self.0.as_ref().is_ok_and(reschedule)
+    pub fn reset(&mut self, delay: Duration) {
+        let Ok(task) = &mut self.0 else { return };
+        if !task::reschedule(task.timer(), |pool| pool.clock.after(delay)) {
+            let engine = Engine::of(task.timer());
+            // The new timer does not know the waker until it is polled.
+            task.wake();
+            self.cancel();
+            *self = engine.map_or(Self(Err(ScheduleError::ShutDown)), |it| Self::new(&it, delay));
+        }
     }
 
     #[inline]

@@ -137,7 +137,8 @@ fn a_stage_that_is_read_during_detaching_has_the_deadline() {
     let detached = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
-        let (stage, _detached) = race(|| a.timer().stage(), || timers.detach_all().collect::<Vec<_>>());
+        let (stage, _detached) =
+            race(|| a.timer().stage(), || timers.detach_all().collect::<Vec<_>>());
         assert!(matches!(stage, Stage::Pending(10) | Stage::Detached(10)), "{stage:?}");
         stage == Stage::Detached(10)
     });

@@ -78,6 +78,11 @@ impl Engine {
         engine
     }
 
+    /// The engine of a task, unless the pool is gone.
+    pub(crate) fn of(timer: &Timer) -> Option<Self> {
+        timer.timers().map(Self)
+    }
+
     #[inline]
     pub(crate) fn timers(&self) -> &Timers<Shared> {
         &self.0

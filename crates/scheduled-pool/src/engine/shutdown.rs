@@ -51,7 +51,7 @@ impl Engine {
     /// The last task has been cancelled, and there is no worker to notice.
     #[cold]
     pub(crate) fn terminate_after(last: &Timer) {
-        if let Some(engine) = last.timers().map(Self) {
+        if let Some(engine) = Self::of(last) {
             engine.shared().executor.close(&engine);
         }
     }

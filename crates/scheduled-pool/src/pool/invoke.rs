@@ -34,7 +34,7 @@ impl ScheduledPool {
         Ok(batch
             .0
             .iter_mut()
-            .map(|task| task.result().unwrap_or(Err(JoinError::CANCELLED)))
+            .map(|task| task.try_join().unwrap_or(Err(JoinError::CANCELLED)))
             .collect())
     }
 

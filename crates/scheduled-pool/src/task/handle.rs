@@ -131,12 +131,12 @@ impl<T> TaskHandle<T> {
     ///
     /// # Panics
     ///
-    /// If a task joins itself, or if the value has already been awaited.
+    /// If a task joins itself, or if the value has already been taken.
     #[doc(alias = "get")]
     #[track_caller]
     pub fn join(mut self) -> Result<T, JoinError> {
         self.wait();
-        self.result().expect("a task cannot join itself")
+        self.try_join().expect("a task cannot join itself")
     }
 
     /// A handle that can be cloned and shared, but has no right to the result.
@@ -154,9 +154,13 @@ impl<T> TaskHandle<T> {
 
     task_methods!();
 
-    /// Takes the result, if the task has ended.
+    /// Takes the result if the task has ended, as [`join`](Self::join) would, and does not block.
+    ///
+    /// # Panics
+    ///
+    /// If the value has already been taken.
     #[track_caller]
-    pub(crate) fn result(&mut self) -> Option<Result<T, JoinError>> {
+    pub fn try_join(&mut self) -> Option<Result<T, JoinError>> {
         if self.timer().outcome()? == Outcome::Cancelled {
             return Some(Err(JoinError::CANCELLED));
         }
@@ -169,7 +173,7 @@ impl<T> Future for TaskHandle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll_end(context).map(|()| self.result().expect("the task has ended"))
+        self.0.poll_end(context).map(|()| self.try_join().expect("the task has ended"))
     }
 }
 

@@ -78,7 +78,7 @@ fn refusal_is_the_result_and_bypasses_the_handler() {
     let _takes_the_only_place = pool.sleep(HOUR);
     for error in [ScheduleError::Full, ScheduleError::ShutDown] {
         let mut sleep = pool.sleep(HOUR);
-        assert!(!sleep.reschedule(ms(1)));
+        sleep.reset(ms(1));
         assert_eq!(poll(&mut sleep), Ready(Err(error)));
         let mut timeout = pool.timeout(HOUR, pending::<()>());
         assert_eq!(poll(&mut timeout), Ready(Err(TimeoutError::Rejected(error))));
@@ -126,18 +126,49 @@ fn sleep_outlasts_an_orderly_shutdown_until_it_ends_or_is_dropped() {
 }
 
 #[test]
-fn rescheduled_sleep_wakes_once_at_its_new_deadline() {
+fn reset_sleep_wakes_once_at_its_new_deadline() {
     for delay in [ms(3), ms(30)] {
         let (pool, clock) = manual_pool(1);
         let mut sleep = pool.sleep(ms(10));
         let probe = Probe::watching(&mut sleep);
-        assert!(sleep.reschedule(delay));
+        sleep.reset(delay);
         clock.advance(delay - NANOSECOND);
         assert_eq!(probe.wakes(), 0);
         clock.advance(NANOSECOND);
         assert_eq!((probe.wakes(), poll(&mut sleep)), (1, Ready(Ok(()))));
-        assert!(!sleep.reschedule(delay));
     }
+}
+
+#[test]
+fn reset_starts_a_finished_sleep_again() {
+    let (pool, clock) = manual_pool(1);
+    let mut sleep = pool.sleep(ms(1));
+    clock.advance(ms(1));
+    sleep.reset(ms(5));
+    clock.advance(ms(5) - NANOSECOND);
+    assert_eq!(poll(&mut sleep), Pending);
+    clock.advance(NANOSECOND);
+    assert_eq!(poll(&mut sleep), Ready(Ok(())));
+}
+
+#[test]
+fn reset_after_shutdown_wakes_the_waiter_with_the_error() {
+    let (pool, _clock) = manual_pool(1);
+    let mut sleep = pool.sleep(HOUR);
+    let probe = Probe::watching(&mut sleep);
+    pool.shutdown();
+    sleep.reset(ms(1));
+    assert_eq!((probe.wakes(), poll(&mut sleep)), (1, Ready(Err(ScheduleError::ShutDown))));
+    assert!(pool.wait_terminated(PATIENCE));
+}
+
+#[test]
+fn try_join_gives_the_result_only_after_the_end() {
+    let (pool, clock) = manual_pool(1);
+    let mut task = pool.schedule(ms(1), || 7).unwrap();
+    assert!(task.try_join().is_none());
+    clock.advance(ms(1));
+    assert_eq!(task.try_join().unwrap().unwrap(), 7);
 }
 
 #[test]

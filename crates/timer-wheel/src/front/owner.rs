@@ -70,6 +70,11 @@ impl<H: Host, O> Owner<H, O> {
         Poll::Ready(())
     }
 
+    /// Wakes the waker that [`poll_end`](Self::poll_end) stored, without waiting for the end.
+    pub fn wake(&mut self) {
+        self.timer.slot().vtable.watch().inspect(|watch| watch.wake_owner());
+    }
+
     /// Drops the waker that [`poll_end`](Self::poll_end) stored.
     #[inline]
     pub fn forget_waker(&mut self) {
