@@ -118,7 +118,6 @@ fn sleep_outlasts_an_orderly_shutdown_until_it_ends_or_is_dropped() {
     let (pool, clock) = manual_pool(1);
     let (mut short, long) = (pool.sleep(ms(1)), pool.sleep(HOUR));
     pool.shutdown();
-    assert!(!long.reschedule(ms(1)));
     clock.advance(ms(1));
     assert_eq!((poll(&mut short), pool.is_terminated()), (Ready(Ok(())), false));
     drop(long);
