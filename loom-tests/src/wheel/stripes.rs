@@ -37,19 +37,21 @@ fn a_stripes_slots_pass_to_the_next_thread_and_guests_get_others() {
     });
 }
 
-/// Checks that a sum which counts a `raise` shows what came before it.
+/// Checks that a sum which counts a `raise` shows what came before it. A first one is special.
 fn publishes(tally: &Tally<1>) -> u64 {
-    let work = Plain::default();
+    let steps = [Plain::default(), Plain::default()];
     let count = || {
-        work.raise();
-        tally.raise(0);
+        for step in &steps {
+            step.raise();
+            tally.raise(0);
+        }
     };
-    race(count, || if tally.sum(0) > 0 { work.get() } else { 0 }).1
+    race(count, || steps[..tally.sum(0) as usize].iter().map(Plain::get).sum()).1
 }
 
 #[test]
 fn an_owners_count_publishes_its_work() {
-    assert_eq!(model(5, || publishes(&Tally::default())), [0, 1]);
+    assert_eq!(model(5, || publishes(&Tally::default())), [0, 1, 2]);
 }
 
 #[test]
@@ -63,5 +65,5 @@ fn a_guests_count_publishes_its_work() {
         };
         beside(|| (), on_the_last_stripe).1
     });
-    assert_eq!(seen, [0, 1]);
+    assert_eq!(seen, [0, 1, 2]);
 }
