@@ -12,8 +12,8 @@ use crate::sync::{BUSY_RETRIES, now};
 use crate::{Executor, Poll, Source, os};
 
 /// What one collision at the source adds to a worker's `contention`; a clear poll takes off one.
-const COLLISION: u32 = 8;
-const TOO_CONTENDED: u32 = 3 * COLLISION;
+const COLLISION: u32 = 3;
+const TOO_CONTENDED: u32 = 16 * COLLISION;
 
 pub(crate) fn run<S: Source>(source: &S, id: WorkerId) {
     let executor = source.executor();
@@ -55,14 +55,12 @@ impl<S: Source> Worker<'_, S> {
         if self.executor.roster.is(flag::SURPLUS) {
             self.retire(Wish::None)?;
         }
-        let mut alarm = match self.poll() {
-            Poll::Ready(due) => {
-                self.before_work();
-                self.source.run_due(due);
-                None
+        let mut alarm = match self.source.poll() {
+            Poll::Retry => self.poll_again(),
+            poll => {
+                self.contention = self.contention.saturating_sub(1);
+                self.act_on(poll)
             }
-            Poll::Retry => Some(Alarm::nap()),
-            Poll::Idle { next_due, wake_at } => Some(Alarm::Deadline { next_due, wake_at }),
         };
         while let Some((job, took_more)) = self.queue.pop(alarm.is_some()) {
             if took_more {
@@ -82,30 +80,33 @@ impl<S: Source> Worker<'_, S> {
         Continue(())
     }
 
-    /// Retries a busy source briefly. A worker that collides often is only slowing the others down
-    /// on work too short to share, so it gives up and naps.
+    /// Runs what is due, or else says how to rest.
     #[inline(always)]
-    fn poll(&mut self) -> Poll<S::Due> {
-        let poll = self.source.poll();
-        if !matches!(poll, Poll::Retry) {
-            self.contention = self.contention.saturating_sub(1);
-            return poll;
+    fn act_on(&mut self, poll: Poll<S::Due>) -> Option<Alarm> {
+        match poll {
+            Poll::Ready(due) => {
+                self.before_work();
+                self.source.run_due(due);
+                None
+            }
+            Poll::Retry => Some(Alarm::nap()),
+            Poll::Idle { next_due, wake_at } => Some(Alarm::Deadline { next_due, wake_at }),
         }
-        self.poll_again()
     }
 
+    /// Retries a busy source briefly. A worker that collides often is only slowing the others down
+    /// on work too short to share, so it gives up and naps.
     #[cold]
-    fn poll_again(&mut self) -> Poll<S::Due> {
-        let mut poll = Poll::Retry;
+    fn poll_again(&mut self) -> Option<Alarm> {
         self.contention = (self.contention + COLLISION).min(TOO_CONTENDED);
+        let retries = if self.contention < TOO_CONTENDED { BUSY_RETRIES } else { 0 };
         let backoff = Backoff::new();
-        let mut retries = if self.contention < TOO_CONTENDED { BUSY_RETRIES } else { 0 };
-        while retries > 0 && matches!(poll, Poll::Retry) {
-            retries -= 1;
+        let mut polls = (0..retries).map(|_| {
             backoff.spin();
-            poll = self.source.poll();
-        }
-        poll
+            self.source.poll()
+        });
+        let poll = polls.find(|poll| !matches!(poll, Poll::Retry));
+        self.act_on(poll.unwrap_or(Poll::Retry))
     }
 
     #[inline]

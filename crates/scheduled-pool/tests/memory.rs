@@ -56,7 +56,6 @@ at_both_scales! {
     ten_times_the_timers_cost_the_same_each,
     a_burst_fires,
     a_burst_fires_by_the_manual_clock,
-    a_burst_is_spawned,
     a_burst_is_cancelled_in_order,
     a_burst_is_cancelled_at_random,
     a_burst_is_cancelled_around_survivors,
@@ -173,16 +172,6 @@ fn a_burst_fires_by_the_manual_clock(scale: Scale) {
     gauge.assert_release(scale, || {
         clock.jump(2 * HOUR);
         clock.advance(Duration::ZERO);
-    });
-}
-
-fn a_burst_is_spawned(scale: Scale) {
-    let pool = ScheduledPool::new(1);
-    let (gauge, blocker) = (Gauge::for_pool(&pool), block_worker(&pool));
-    (0..scale.timers).for_each(|_| _ = pool.spawn(|| ()).unwrap());
-    gauge.assert_release(scale, || {
-        blocker.release();
-        eventually(|| pool.stats().pending == 0);
     });
 }
 

@@ -8,7 +8,7 @@ use super::bitmap::{Bitmap, Ones, WHOLE_GROUP};
 use super::class::Class;
 use crate::os;
 use crate::slot::{Header, Slot};
-use crate::sync::{GROUP, MAX_GROUPS, PAGE_BYTES, ZERO_IS_VALID};
+use crate::sync::{AtomicU64, GROUP, MAX_GROUPS, PAGE_BYTES, ZERO_IS_VALID};
 
 #[repr(C)]
 pub(crate) struct PageHeader {
@@ -16,6 +16,8 @@ pub(crate) struct PageHeader {
     pub(crate) owner: NonNull<()>,
     /// This page's bit in the inbox. Pages may share one.
     pub(crate) inbox_bit: u64,
+    /// No slot in `changed` is due before this.
+    pub(crate) floor: AtomicU64,
     pub(super) class: Class,
     slot_bytes: u32,
     /// `2^32 / slot_bytes`, rounded up, to divide by multiplying.
@@ -60,6 +62,7 @@ impl Page {
         let header = PageHeader {
             owner,
             inbox_bit,
+            floor: AtomicU64::new(u64::MAX),
             class,
             slot_bytes: slot_bytes as u32,
             reciprocal: (1u64 << 32).div_ceil(slot_bytes as u64) as u32,

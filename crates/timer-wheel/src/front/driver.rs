@@ -77,6 +77,7 @@ pub(super) struct Driving {
     now: u64,
     pacing: Pacing,
     tidy_delay: u64,
+    next_page_to_tidy: usize,
 }
 
 impl Driving {
@@ -87,6 +88,7 @@ impl Driving {
             now: 0,
             pacing: Pacing::new(tick),
             tidy_delay: nanos(config.tidy_delay),
+            next_page_to_tidy: 0,
         }
     }
 
@@ -129,7 +131,7 @@ impl<H: Host> Timers<H> {
     pub fn next_deadline(&self) -> Option<u64> {
         let core = self.core();
         core.as_driver(|driving| {
-            core.drain(driving);
+            core.drain(driving, |_, _| true);
             let deadline = driving.calendar.next_deadline(&mut Slots);
             core.publish_bound(deadline);
             deadline
@@ -152,7 +154,8 @@ impl<H: Host> Timers<H> {
             let could_be_undercut = core.inbox.floor() <= rank.map_or(driving.now, |r| r.deadline);
             if could_be_undercut && ranked_before_drain != Some(rank) {
                 ranked_before_drain = Some(rank);
-                core.drain(driving);
+                let now = driving.now;
+                core.drain(driving, |_, floor| floor <= now);
                 continue;
             }
             let entry = first?;
@@ -197,15 +200,18 @@ impl<H: Host> Core<H> {
         self.role.filed_bound.store(bound.unwrap_or(u64::MAX), Ordering::Relaxed);
     }
 
-    /// Files the inbox. The caller publishes the bound before it gives up the role.
+    /// Files some pages of the inbox, as [`Inbox::drain`](super::inbox::Inbox::drain) says. The caller
+    /// publishes the bound before it gives up the role.
     #[inline(never)]
-    fn drain(&self, driving: &mut Driving) {
+    fn drain(&self, driving: &mut Driving, is_wanted: impl Fn(usize, u64) -> bool) -> usize {
         self.publish_bound(Some(0));
-        self.inbox.drain(&self.arena, |slot| driving.calendar.file_soon(&mut Slots, slot));
+        let file = |slot| driving.calendar.file_soon(&mut Slots, slot);
+        let pages = self.inbox.drain(&self.arena, is_wanted, file);
         driving.calendar.file_the_rest(&mut Slots);
         if driving.calendar.is_cluttered(self.arena.lent()) {
             driving.rebuild();
         }
+        pages
     }
 
     #[inline(never)]
@@ -214,7 +220,7 @@ impl<H: Host> Core<H> {
         // A later floor is simply slept for. Most timeouts are cancelled long before they are
         // due, and then the driver never sees them.
         if self.inbox.floor() <= soon {
-            self.drain(driving);
+            self.drain(driving, |_, floor| floor <= soon);
         }
         let Driving { calendar, pacing, now, .. } = driving;
         let first = calendar.next_deadline(&mut Slots);
@@ -235,7 +241,15 @@ impl<H: Host> Core<H> {
             TIDY_REQUESTED if driving.tidy_delay > 0 => {
                 self.tidy_at.store(driving.now + driving.tidy_delay, Ordering::Relaxed);
             }
-            _ => self.tidy(driving),
+            _ => {
+                // A page at a time, with the timers that fall due in between.
+                let next = driving.next_page_to_tidy;
+                let pages = self.drain(driving, |page, _| page == next);
+                driving.next_page_to_tidy = if next + 1 < pages { next + 1 } else { 0 };
+                if driving.next_page_to_tidy == 0 {
+                    self.finish_tidying(driving);
+                }
+            }
         }
     }
 
@@ -248,7 +262,7 @@ impl<H: Host> Core<H> {
                 return;
             }
             let Some(mut driving) = self.role.driving.try_lock() else { return };
-            self.tidy(&mut driving);
+            self.finish_tidying(&mut driving);
         }
     }
 
@@ -260,9 +274,8 @@ impl<H: Host> Core<H> {
     }
 
     #[cold]
-    fn tidy(&self, driving: &mut Driving) {
+    fn finish_tidying(&self, driving: &mut Driving) {
         self.tidy_at.swap(TIDY, Ordering::Acquire);
-        self.drain(driving);
         self.trim(driving);
         if driving.calendar.is_oversized(self.arena.lent()) {
             driving.rebuild();

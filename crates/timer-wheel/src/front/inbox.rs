@@ -4,12 +4,14 @@
 //! for the page. A slot has one bit however often it changes, so the inbox needs no memory of its
 //! own, and can wait for as long as no thread polls.
 //!
-//! On top sits `floor`, a lower bound on the deadlines behind those bits. It lets the driver leave
-//! the inbox alone until something in it could be next, and one load tells it that nothing is.
-//! Every level, the floor included, follows the argument in `arena::bitmap`: a caller works from
-//! its slot upwards, the driver from the floor downwards, with a fence after each write.
+//! Each page, and the whole, also has a *floor*: a lower bound on the deadlines behind its bits.
+//! The driver leaves a page alone until something in it could be next, so a million far timers do
+//! not delay a near one, and one load tells it that nothing anywhere could be.
+//!
+//! Every level, floors included, follows the argument in `arena::bitmap`: a caller works from its
+//! slot upwards, the driver from the top downwards, with a fence after each level.
 
-use crate::arena::{Arena, Page, raise, take};
+use crate::arena::{Arena, Listing, Page, raise, take};
 use crate::slot::Slot;
 use crate::sync::{AtomicU64, Ordering, fence_after_rmw};
 
@@ -28,12 +30,14 @@ impl Inbox {
     pub(super) fn post(&self, slot: Slot, deadline: u64) {
         let page = Page::of(slot);
         page.mark_changed(slot);
-        raise(&self.pages, page.inbox_bit);
-        if deadline < self.floor() {
-            self.floor.fetch_min(deadline, Ordering::AcqRel);
-        }
-        // Also when another caller lowered the floor: a sleeper must see that, or we the sleeper.
-        fence_after_rmw();
+        lower(&page.floor, deadline);
+        self.post_pages(page.inbox_bit, deadline);
+    }
+
+    #[inline]
+    fn post_pages(&self, bits: u64, floor: u64) {
+        raise(&self.pages, bits);
+        lower(&self.floor, floor);
     }
 
     #[inline]
@@ -41,15 +45,45 @@ impl Inbox {
         self.floor.load(Ordering::Acquire)
     }
 
-    /// Shows `visit` every slot that was posted before this call. For the driver only.
-    pub(super) fn drain(&self, arena: &Arena, mut visit: impl FnMut(Slot)) {
-        self.floor.swap(u64::MAX, Ordering::AcqRel);
-        fence_after_rmw();
-        let pages = take(&self.pages);
-        arena.for_each_page(|listing| {
-            if pages & listing.inbox_bit != 0 {
-                listing.page.drain_changed(&mut visit);
+    /// Shows `visit` every slot that was posted before this call, in the pages that `is_wanted`
+    /// picks by their number and floor. Returns the number of pages. For the driver only.
+    pub(super) fn drain(
+        &self,
+        arena: &Arena,
+        is_wanted: impl Fn(usize, u64) -> bool,
+        mut visit: impl FnMut(Slot),
+    ) -> usize {
+        reset(&self.floor);
+        let posted = take(&self.pages);
+        let (mut count, mut left, mut floor_left) = (0, 0, u64::MAX);
+        arena.for_each_page(|&Listing { page, inbox_bit, .. }| {
+            match (posted & inbox_bit != 0).then(|| page.floor.load(Ordering::Relaxed)) {
+                None | Some(u64::MAX) => {}
+                Some(floor) if is_wanted(count, floor) => {
+                    reset(&page.floor);
+                    page.drain_changed(&mut visit);
+                }
+                Some(floor) => (left, floor_left) = (left | inbox_bit, floor_left.min(floor)),
             }
+            count += 1;
         });
+        self.post_pages(left, floor_left);
+        count
     }
+}
+
+/// A caller's step on a floor.
+#[inline]
+fn lower(floor: &AtomicU64, deadline: u64) {
+    if deadline < floor.load(Ordering::Acquire) {
+        floor.fetch_min(deadline, Ordering::AcqRel);
+    }
+    // Also when another caller lowered it: the level above must not be read before this one.
+    fence_after_rmw();
+}
+
+/// The driver's step on a floor.
+fn reset(floor: &AtomicU64) {
+    floor.swap(u64::MAX, Ordering::AcqRel);
+    fence_after_rmw();
 }

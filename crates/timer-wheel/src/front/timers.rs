@@ -17,8 +17,8 @@ use crate::sync::{AtomicU64, AtomicUsize, Ordering, fence_after_rmw};
 use crate::time::NEVER;
 use crate::try_lock::TryLock;
 
-/// After this many insertions the inbox is drained in the background, so that the next timer to
-/// fire does not wait for a long backlog to be filed.
+/// After this many insertions the inbox is drained in the background, so that timers do
+/// not wait for their pages to be filed when they fall due.
 const INSERTIONS_PER_TIDY: u64 = 1 << 16;
 
 /// The settings of a [`Timers`]. Neither affects the order in which timers are claimed.
