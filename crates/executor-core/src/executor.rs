@@ -99,6 +99,14 @@ impl<J: Send + 'static> Executor<J> {
         self.roster.is(flag::STAFFED)
     }
 
+    /// A number that changes when a worker begins to exit. If it differs between a call before
+    /// [`ensure_worker`](Self::ensure_worker) and one after publishing work and passing a `SeqCst`
+    /// fence, the thread that the work relied on may be gone.
+    #[inline]
+    pub fn exits(&self) -> usize {
+        self.roster.exits()
+    }
+
     /// Whether any spawned job is waiting.
     pub fn has_queued_jobs(&self) -> bool {
         !self.queues.is_empty()

@@ -14,7 +14,7 @@
 use std::time::Duration;
 
 use crate::sync::thread::{self, ThreadId};
-use crate::sync::{AtomicU8, Condvar, Mutex, MutexGuard, Ordering, fence, unpoisoned};
+use crate::sync::{AtomicU8, AtomicUsize, Condvar, Mutex, MutexGuard, Ordering, fence, unpoisoned};
 
 /// How long the one thread of a pool of zero workers waits for more, to spare a restart.
 const LINGER: Duration = Duration::from_millis(10);
@@ -34,6 +34,8 @@ pub(crate) mod flag {
 
 pub(crate) struct Roster {
     summary: AtomicU8,
+    /// How often a worker has begun to exit. Raised after the summary has said so.
+    exits: AtomicUsize,
     state: Mutex<State>,
     /// Signalled whenever a start has succeeded or failed.
     settled: Condvar,
@@ -126,6 +128,7 @@ impl Roster {
         let state = State { target, ..State::default() };
         Self {
             summary: AtomicU8::new(state.summary()),
+            exits: AtomicUsize::new(0),
             state: Mutex::new(state),
             settled: Condvar::new(),
             keep_alive,
@@ -136,6 +139,11 @@ impl Roster {
     #[inline]
     pub(crate) fn is(&self, flags: u8) -> bool {
         self.summary.load(Ordering::Relaxed) & flags != 0
+    }
+
+    #[inline]
+    pub(crate) fn exits(&self) -> usize {
+        self.exits.load(Ordering::Acquire)
     }
 
     pub(crate) fn keep_alive(&self) -> Option<Duration> {
@@ -257,6 +265,7 @@ impl Roster {
             let stays = wish == Wish::None || is_needed(is_last) || {
                 let lost = flag::STAFFED | if is_last { flag::HAS_WORKER } else { 0 };
                 self.summary.store(state.summary() & !lost, Ordering::Relaxed);
+                self.exits.fetch_add(1, Ordering::Release);
                 fence(Ordering::SeqCst);
                 is_needed(is_last)
             };

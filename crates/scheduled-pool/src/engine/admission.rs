@@ -74,10 +74,10 @@ impl Engine {
         payload: P,
     ) -> Result<Owner<Shared, P::Output>, ScheduleError> {
         let shared = self.shared();
-        let was_staffed = match self.admit() {
-            Ok(was_staffed) => was_staffed,
-            Err(error) => return self.refuse(error, start, on_refusal, payload),
-        };
+        let exits = shared.executor.exits();
+        if let Err(error) = self.admit() {
+            return self.refuse(error, start, on_refusal, payload);
+        }
         let owner = match start {
             Start::At(deadline) => self.timers().insert(deadline, payload),
             Start::Soon => {
@@ -88,14 +88,13 @@ impl Engine {
         };
         // Both ways have passed a fence, so unlike the checks in `admit`, these are binding.
         if shared.lifecycle.flags().is_shut_down() || !shared.executor.is_staffed() {
-            self.settle_race(owner.timer(), was_staffed)?;
+            self.settle_race(owner.timer(), exits)?;
         }
         Ok(owner)
     }
 
-    /// Counts a task in. Says whether the pool had all its threads already.
     #[inline]
-    fn admit(&self) -> Result<bool, ScheduleError> {
+    fn admit(&self) -> Result<(), ScheduleError> {
         let shared = self.shared();
         if shared.lifecycle.flags().is_shut_down() {
             return Err(ScheduleError::ShutDown);
@@ -104,7 +103,7 @@ impl Engine {
             return Err(ScheduleError::Full);
         }
         shared.counters.count(Event::Accepted);
-        if shared.executor.is_staffed() { Ok(true) } else { self.staff().map(|()| false) }
+        if shared.executor.is_staffed() { Ok(()) } else { self.staff() }
     }
 
     /// Starts a thread before the task is published, so that a failure leaves nothing queued.
@@ -123,9 +122,10 @@ impl Engine {
 
     /// The pool may have been shut down, or lost a worker, while the task was on its way in.
     #[cold]
-    fn settle_race(&self, timer: &Timer, was_staffed: bool) -> Result<(), ScheduleError> {
+    fn settle_race(&self, timer: &Timer, exits: usize) -> Result<(), ScheduleError> {
         let Shared { executor, lifecycle, .. } = self.shared();
-        if !lifecycle.flags().is_shut_down() && (was_staffed || !executor.has_worker()) {
+        let lost_worker = executor.exits() != exits || !executor.has_worker();
+        if lost_worker && !lifecycle.flags().is_shut_down() {
             if let Err(error) = executor.ensure_worker(self) {
                 task::cancel_waiting(timer);
                 if matches!(timer.stage(), Stage::Cancelling | Stage::Ended(Outcome::Cancelled)) {

@@ -70,7 +70,7 @@ impl Turn {
 
     /// Drops what is left of the task, counts it out, and only then makes its end visible.
     #[inline(always)]
-pub(super) fn end<T, L>(self, ending: Ending<Shared, Output<T>>, leftovers: L, end: End<T>) {
+    pub(super) fn end<T, L>(self, ending: Ending<Shared, Output<T>>, leftovers: L, end: End<T>) {
         let timer = ending.timer();
         if std::mem::needs_drop::<L>() {
             Scope::Dropping(timer).enter(|| contain(|| drop(leftovers)));
