@@ -163,6 +163,7 @@ fn sleepers(state: u64) -> u64 {
 impl Bench {
     #[inline]
     fn occupied(&self) -> Option<(&Self, u64)> {
+        // Unmodelled: it pairs with `sit`.
         let state = self.state.load(Ordering::Acquire);
         (sleepers(state) > 0).then_some((self, state))
     }
@@ -178,6 +179,8 @@ impl Bench {
     fn sit(&self, room: u64, watching: u64) -> Option<Seat<'_>> {
         let ticket = self.bell.ticket();
         let arrive = |state| (sleepers(state) < room).then(|| changed(state) + SLEEPER);
+        // Unmodelled: it keeps the ticket from showing a ring that this arrival caused. Loom never
+        // lets a load see a later store.
         self.state.fetch_update(Ordering::AcqRel, Ordering::Relaxed, arrive).ok()?;
         self.watching.store(watching, Ordering::Relaxed);
         Some(Seat { bench: self, ticket })

@@ -120,6 +120,7 @@ impl<T: Send + 'static> Delivery<T> {
 
 fn drive<T: Send + 'static>(timers: Timers<Outlet<T>>) {
     let outlet = timers.host();
+    // Unmodelled: this thread is not loom's. The last polls must see every insertion.
     while !outlet.stopped.load(Ordering::Acquire) {
         match timers.poll(|| outlet.timeline.now()) {
             Poll::Due(claim) => claim.fire(),
@@ -127,6 +128,8 @@ fn drive<T: Send + 'static>(timers: Timers<Outlet<T>>) {
             Poll::Idle { next_due, wake_at } => {
                 // The sleeper's half of the protocol that `Host::wake_by` describes.
                 outlet.sleeping_for.store(next_due, Ordering::Relaxed);
+                // Unmodelled: this thread is not loom's. The models of the inbox go to sleep in the
+                // same way.
                 fence(Ordering::SeqCst);
                 if timers.next_due() >= next_due && !outlet.stopped.load(Ordering::Relaxed) {
                     match outlet.timeline.alarm(wake_at) {
@@ -185,6 +188,7 @@ impl<T: Send + 'static> Payload<Outlet<T>> for Letter<T> {
 impl<T: Send + 'static> Drop for StopOnDrop<T> {
     fn drop(&mut self) {
         let outlet = self.0.host();
+        // Unmodelled: the driver's thread is not loom's. It pairs with the load in `drive`.
         outlet.stopped.store(true, Ordering::Release);
         outlet.thread.get().inspect(|thread| thread.unpark());
     }

@@ -12,10 +12,11 @@ const PAGE_LAYOUT: Layout = match Layout::from_size_align(PAGE_BYTES, PAGE_BYTES
 
 /// Returns `PAGE_BYTES` of zeroed memory, aligned to its size.
 pub(crate) fn map_page() -> NonNull<u8> {
-    pages::map().unwrap_or_else(|| handle_alloc_error(PAGE_LAYOUT))
+    let page = pages::map().unwrap_or_else(|| handle_alloc_error(PAGE_LAYOUT));
+    advice::refuse_huge_pages(page);
+    page
 }
 
-pub(crate) use advice::use_huge_pages;
 pub(crate) use pages::{release as release_slots, unmap as unmap_page};
 
 /// Frees a buffer. Allocators tend to sit on large freed blocks, so its memory is released first.
@@ -127,10 +128,11 @@ mod advice {
     use super::{NonNull, PAGE_BYTES};
     use rustix::mm::{Advice, madvise};
 
-    pub(crate) fn use_huge_pages(page: NonNull<u8>, huge: bool) {
-        let advice = if huge { Advice::LinuxHugepage } else { Advice::LinuxNoHugepage };
+    /// A huge page would be resident all at once, stall the caller that first touches it, and be
+    /// filled again after a trim.
+    pub(super) fn refuse_huge_pages(page: NonNull<u8>) {
         // SAFETY: this advice changes no contents.
-        let _ = unsafe { madvise(page.as_ptr().cast(), PAGE_BYTES, advice) };
+        let _ = unsafe { madvise(page.as_ptr().cast(), PAGE_BYTES, Advice::LinuxNoHugepage) };
     }
 
     /// Gives the whole system pages inside a range back. They stay readable, as zeros.
@@ -148,7 +150,7 @@ mod advice {
 
 #[cfg(not(all(target_os = "linux", not(miri), not(scheduled_pool_loom))))]
 mod advice {
-    pub(crate) fn use_huge_pages(_page: super::NonNull<u8>, _huge: bool) {}
+    pub(super) fn refuse_huge_pages(_page: super::NonNull<u8>) {}
 
     /// # Safety
     ///

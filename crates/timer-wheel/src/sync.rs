@@ -14,7 +14,7 @@ mod imp {
     pub(crate) use std::thread::yield_now;
     pub(crate) use std::thread_local;
 
-    /// The size and alignment of a page of slots: one huge page.
+    /// The size and alignment of a page of slots. Only the parts in use are resident.
     pub(crate) const PAGE_BYTES: usize = 2 << 20;
     /// How many slots one word of a page's bitmaps stands for.
     pub(crate) const GROUP: usize = 64;

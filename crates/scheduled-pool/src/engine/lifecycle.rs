@@ -91,7 +91,7 @@ impl Lifecycle {
     pub(crate) fn allow(&self, kind: Policy, allowed: bool) -> Flags {
         match allowed {
             true => self.raise(kind as u8),
-            false => Flags(self.flags.fetch_and(!(kind as u8), Ordering::Release) & !(kind as u8)),
+            false => Flags(self.flags.fetch_and(!(kind as u8), Ordering::Relaxed) & !(kind as u8)),
         }
     }
 

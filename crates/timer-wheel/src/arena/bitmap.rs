@@ -59,7 +59,7 @@ impl Bitmap {
                 expected += self.get(word * 64 + bit).count_ones().max(1) as usize;
             }
             if chosen != 0 {
-                summary.fetch_and(!chosen, Ordering::AcqRel);
+                summary.fetch_and(!chosen, Ordering::Relaxed);
                 fence_after_rmw();
                 self.take_groups(word, chosen, &mut |group, slots| {
                     wanted = wanted.saturating_sub(slots.count_ones() as usize);
@@ -88,6 +88,8 @@ impl Bitmap {
 
     /// Empties a group if every slot is in it.
     pub(super) fn take_whole(&self, group: usize) -> bool {
+        // Unmodelled: it orders the slots' last use before their memory goes, which loom cannot
+        // see.
         let (acquire, relaxed) = (Ordering::Acquire, Ordering::Relaxed);
         self.get(group) == WHOLE_GROUP
             && self.groups[group].compare_exchange(WHOLE_GROUP, 0, acquire, relaxed).is_ok()
@@ -101,8 +103,8 @@ impl Bitmap {
 /// The setter's step on one level. Skipping the write keeps a busy word shared between callers.
 #[inline]
 pub(crate) fn raise(word: &AtomicU64, bits: u64) {
-    if word.load(Ordering::Acquire) & bits != bits {
-        word.fetch_or(bits, Ordering::AcqRel);
+    if word.load(Ordering::Relaxed) & bits != bits {
+        word.fetch_or(bits, Ordering::Release);
     }
     // Also when another thread set the bits: the level above must not be read before this one.
     fence_after_rmw();
@@ -114,7 +116,8 @@ pub(crate) fn take(word: &AtomicU64) -> u64 {
     if word.load(Ordering::Relaxed) == 0 {
         return 0;
     }
-    let bits = word.swap(0, Ordering::AcqRel);
+    // Unmodelled: the fence implies it, but on x86 and to ThreadSanitizer that is no fence.
+    let bits = word.swap(0, Ordering::Acquire);
     fence_after_rmw();
     bits
 }

@@ -39,10 +39,6 @@ use cache::Cache;
 use class::CLASSES;
 use directory::{Directory, Snapshot};
 
-/// Later pages are huge. That pays once the arena is far beyond the reach of the TLB; before, the
-/// fault of a whole huge page can cost more than it saves, above all in a virtual machine.
-const SMALL_PAGES: usize = 32;
-
 pub(crate) struct Arena {
     caches: [CachePadded<Cache>; STRIPES],
     directory: Directory,
@@ -146,8 +142,8 @@ impl Arena {
     /// Adds a page, unless another thread changes the directory first.
     fn grow(&self, old: Snapshot<'_>, class: Class, owner: NonNull<()>) {
         let inbox_bit = 1 << (old.listings.len() % 64);
-        let huge = old.listings.len() >= SMALL_PAGES;
-        let page = Page::map(owner, class, inbox_bit, huge);
+
+        let page = Page::map(owner, class, inbox_bit);
         let listings = [old.listings, &[Listing { page, inbox_bit, class }]].concat();
         // SAFETY: no page is dropped, and ours has not been shared if the swap fails.
         unsafe {

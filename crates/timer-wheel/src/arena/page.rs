@@ -54,9 +54,9 @@ impl Deref for Page {
 }
 
 impl Page {
-    pub(super) fn map(owner: NonNull<()>, class: Class, inbox_bit: u64, huge: bool) -> Self {
+    pub(super) fn map(owner: NonNull<()>, class: Class, inbox_bit: u64) -> Self {
         let memory = os::map_page();
-        os::use_huge_pages(memory, huge);
+
         let slot_bytes = class.slot_bytes();
         let groups = ((PAGE_BYTES - FIRST_SLOT) / slot_bytes / GROUP).min(MAX_GROUPS);
         let header = PageHeader {
@@ -155,10 +155,7 @@ impl Page {
                 _ => runs.push(group..group + 1),
             }
         }
-        if !runs.is_empty() {
-            // Or the kernel would fill the holes again.
-            os::use_huge_pages(self.0, false);
-        }
+
         for run in &runs {
             let bytes = run.len() * GROUP * self.slot_bytes as usize;
             // SAFETY: we took these slots, and zeros are as vacant as what they hold now.

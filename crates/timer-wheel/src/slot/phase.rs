@@ -86,6 +86,8 @@ impl PhaseCell {
     /// Gives a new timer its first phase, and with it hands over the payload.
     #[inline]
     pub(crate) fn publish(&self, phase: Phase) {
+        // Unmodelled: it keeps a new deadline from being ranked with the old sequence number, and
+        // claiming checks that again.
         self.0.store(phase.encode(), Ordering::Release);
     }
 
@@ -97,7 +99,7 @@ impl PhaseCell {
         mut step: impl FnMut(Phase) -> Option<Phase>,
     ) -> Result<Phase, Phase> {
         let step = |word| step(Phase::decode(word)).map(Phase::encode);
-        let before = self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, step);
+        let before = self.0.fetch_update(Ordering::AcqRel, Ordering::Relaxed, step);
         before.inspect(|_| fence_after_rmw()).map(Phase::decode).map_err(Phase::decode)
     }
 }

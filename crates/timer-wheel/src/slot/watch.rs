@@ -37,6 +37,7 @@ impl VtableCell {
 
     #[inline]
     pub(crate) fn get(&self) -> *const () {
+        // Unmodelled: it guards `watch.vtable`, a plain field that loom cannot see.
         let pointer = self.0.load(Ordering::Acquire);
         self.follow(pointer).map_or(pointer.cast_const(), |watch| watch.vtable)
     }
