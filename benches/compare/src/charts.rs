@@ -47,15 +47,8 @@ fn text(size: u32) -> TextStyle<'static> {
 
 /// The style of a contestant's label, anchored at its `side`.
 fn label(contestant: Contestant, side: HPos) -> TextStyle<'static> {
-    let weight = if contestant == Contestant::Ours {
-        FontStyle::Bold
-    } else {
-        FontStyle::Normal
-    };
-    ("sans-serif", 17, weight)
-        .into_font()
-        .color(&INK)
-        .pos(Pos::new(side, VPos::Center))
+    let weight = if contestant == Contestant::Ours { FontStyle::Bold } else { FontStyle::Normal };
+    ("sans-serif", 17, weight).into_font().color(&INK).pos(Pos::new(side, VPos::Center))
 }
 
 fn canvas<'a>(path: &'a Path, size: (u32, u32), title: &str) -> Result<Area<'a>> {
@@ -96,11 +89,7 @@ fn headline(results: &Results, path: &Path) -> Result<()> {
     if panels.iter().any(|(_, bars)| bars.is_empty()) {
         return Ok(());
     }
-    let area = canvas(
-        path,
-        (1020, 580),
-        "CPU per operation, in nanoseconds (less is better)",
-    )?;
+    let area = canvas(path, (1020, 580), "CPU per operation, in nanoseconds (less is better)")?;
     for (panel, (title, bars)) in area.split_evenly((2, 2)).iter().zip(&panels) {
         bar_panel(panel, title, bars)?;
     }
@@ -112,15 +101,8 @@ fn bars(results: &Results, case: &str) -> Vec<Bar> {
         .filter_map(|contestant| {
             let summary = results.summary(case, contestant, Metric::Cpu)?;
             let nanos = summary.median?;
-            let fault = summary
-                .fault
-                .map(|fault| format!(", {fault}"))
-                .unwrap_or_default();
-            Some(Bar {
-                contestant,
-                nanos,
-                caption: figure(nanos) + &fault,
-            })
+            let fault = summary.fault.map(|fault| format!(", {fault}")).unwrap_or_default();
+            Some(Bar { contestant, nanos, caption: figure(nanos) + &fault })
         })
         .collect();
     bars.sort_by(|a, b| a.nanos.total_cmp(&b.nanos));
@@ -137,34 +119,17 @@ fn bar_panel(area: &Area<'_>, title: &str, bars: &[Bar]) -> Result<()> {
     // One slow contestant would flatten the rest, so the longest bar may be drawn broken.
     let mut longest_first = bars.iter().rev().map(|bar| bar.nanos);
     let longest = longest_first.next().unwrap_or(1.0);
-    let limit = longest_first
-        .next()
-        .map_or(longest, |second| longest.min(1.4 * second));
+    let limit = longest_first.next().map_or(longest, |second| longest.min(1.4 * second));
     for (bar, y) in bars.iter().zip((0..).map(|index| 58 + index * PITCH)) {
-        let Bar {
-            contestant,
-            nanos,
-            ref caption,
-        } = *bar;
-        let fill = if contestant == Contestant::Ours {
-            colour(contestant)
-        } else {
-            PEER
-        };
+        let Bar { contestant, nanos, ref caption } = *bar;
+        let fill = if contestant == Contestant::Ours { colour(contestant) } else { PEER };
         let end = AXIS + (nanos.min(limit) / limit * LONGEST_BAR).round() as i32;
-        area.draw(&Rectangle::new(
-            [(AXIS, y - 9), (end, y + 9)],
-            fill.filled(),
-        ))?;
+        area.draw(&Rectangle::new([(AXIS, y - 9), (end, y + 9)], fill.filled()))?;
         if nanos > limit {
             let gap = [(end - 24, y + 11), (end - 16, y - 11)];
             area.draw(&PathElement::new(gap, WHITE.stroke_width(5)))?;
         }
-        area.draw_text(
-            contestant.name(),
-            &label(contestant, HPos::Right),
-            (AXIS - 8, y),
-        )?;
+        area.draw_text(contestant.name(), &label(contestant, HPos::Right), (AXIS - 8, y))?;
         area.draw_text(caption, &label(contestant, HPos::Left), (end + 6, y))?;
     }
     Ok(())
@@ -176,63 +141,32 @@ fn pending(results: &Results, path: &Path) -> Result<()> {
             let summary = results.summary(&plan::churn_among(pending), contestant, Metric::Cpu)?;
             Some((pending as f64, summary.valid()?))
         };
-        (
-            contestant,
-            Vec::from_iter(plan::PENDING.into_iter().filter_map(point)),
-        )
+        (contestant, Vec::from_iter(plan::PENDING.into_iter().filter_map(point)))
     };
-    let lines: Vec<_> = contestants()
-        .map(line_of)
-        .filter(|(_, line)| !line.is_empty())
-        .collect();
+    let lines: Vec<_> = contestants().map(line_of).filter(|(_, line)| !line.is_empty()).collect();
     if lines.is_empty() {
         return Ok(());
     }
-    let costs = around(
-        lines.iter().flat_map(|(_, line)| line).map(|point| point.1),
-        1.3,
-    );
-    let area = canvas(
-        path,
-        (900, 560),
-        "CPU to schedule and cancel a timer (less is better)",
-    )?;
+    let costs = around(lines.iter().flat_map(|(_, line)| line).map(|point| point.1), 1.3);
+    let area = canvas(path, (900, 560), "CPU to schedule and cancel a timer (less is better)")?;
     let mut chart = ChartBuilder::on(&area)
         .margin(12)
         .margin_right(190)
         .x_label_area_size(55)
         .y_label_area_size(75)
         .build_cartesian_2d(
-            (70.0..1.3e7)
-                .log_scale()
-                .with_key_points(plan::PENDING.map(|n| n as f64).into()),
+            (70.0..1.3e7).log_scale().with_key_points(plan::PENDING.map(|n| n as f64).into()),
             costs.clone().log_scale().with_key_points(ticks(&costs)),
         )?;
     draw_axes(&mut chart, "pending timers", "nanoseconds")?;
 
     let mut labels = Vec::new();
     for (contestant, line) in lines.iter().rev() {
-        let (colour, width) = (
-            colour(*contestant),
-            if *contestant == Contestant::Ours {
-                5
-            } else {
-                2
-            },
-        );
-        chart.draw_series(LineSeries::new(
-            line.iter().copied(),
-            colour.stroke_width(width),
-        ))?;
-        chart.draw_series(
-            line.iter()
-                .map(|&at| Circle::new(at, width + 2, colour.filled())),
-        )?;
-        labels.push((
-            *contestant,
-            contestant.name(),
-            chart.backend_coord(&line[line.len() - 1]),
-        ));
+        let (colour, width) =
+            (colour(*contestant), if *contestant == Contestant::Ours { 5 } else { 2 });
+        chart.draw_series(LineSeries::new(line.iter().copied(), colour.stroke_width(width)))?;
+        chart.draw_series(line.iter().map(|&at| Circle::new(at, width + 2, colour.filled())))?;
+        labels.push((*contestant, contestant.name(), chart.backend_coord(&line[line.len() - 1])));
     }
     draw_labels(&area, labels)?;
     Ok(area.present()?)
@@ -241,21 +175,11 @@ fn pending(results: &Results, path: &Path) -> Result<()> {
 fn lateness(results: &Results, path: &Path) -> Result<()> {
     let point = |case, contestant, name| {
         let figure = |metric| results.summary(case, contestant, metric)?.valid();
-        Some((
-            contestant,
-            name,
-            (figure(Metric::Cpu)?, figure(Metric::P99Lateness)?),
-        ))
+        Some((contestant, name, (figure(Metric::Cpu)?, figure(Metric::P99Lateness)?)))
     };
-    let fine = point(
-        plan::DENSE_WITH_FINE_TICK,
-        Contestant::Ours,
-        "scheduled-pool, 50 µs tick",
-    );
-    let points: Vec<_> = contestants()
-        .filter_map(|who| point("dense", who, who.name()))
-        .chain(fine)
-        .collect();
+    let fine = point(plan::DENSE_WITH_FINE_TICK, Contestant::Ours, "scheduled-pool, 50 µs tick");
+    let points: Vec<_> =
+        contestants().filter_map(|who| point("dense", who, who.name())).chain(fine).collect();
     if points.is_empty() {
         return Ok(());
     }
@@ -273,19 +197,13 @@ fn lateness(results: &Results, path: &Path) -> Result<()> {
             costs.clone().log_scale().with_key_points(ticks(&costs)),
             late.clone().log_scale().with_key_points(ticks(&late)),
         )?;
-    draw_axes(
-        &mut chart,
-        "CPU per timer, nanoseconds",
-        "99th percentile of lateness, µs",
-    )?;
+    draw_axes(&mut chart, "CPU per timer, nanoseconds", "99th percentile of lateness, µs")?;
 
     chart.draw_series(points.iter().map(|&(contestant, _, at)| {
         let radius = if contestant == Contestant::Ours { 9 } else { 6 };
         Circle::new(at, radius, colour(contestant).filled())
     }))?;
-    let labels = points
-        .iter()
-        .map(|(who, name, at)| (*who, *name, chart.backend_coord(at)));
+    let labels = points.iter().map(|(who, name, at)| (*who, *name, chart.backend_coord(at)));
     draw_labels(&area, labels.collect())?;
     Ok(area.present()?)
 }
@@ -316,10 +234,7 @@ fn draw_labels(area: &Area<'_>, mut labels: Vec<(Contestant, &str, (i32, i32))>)
 
     let (left, top) = area.get_base_pixel();
     labels.sort_by_key(|&(_, _, (_, y))| y);
-    let points: Vec<_> = labels
-        .iter()
-        .map(|&(_, _, (x, y))| (x - left, y - top))
-        .collect();
+    let points: Vec<_> = labels.iter().map(|&(_, _, (x, y))| (x - left, y - top)).collect();
     let mut taken: Vec<_> = points.iter().map(|&(x, y)| (x - 9..x + 9, y)).collect();
     for ((contestant, name, _), (x, point_y)) in labels.into_iter().zip(points) {
         let style = label(contestant, HPos::Left);
@@ -330,10 +245,7 @@ fn draw_labels(area: &Area<'_>, mut labels: Vec<(Contestant, &str, (i32, i32))>)
         }) {
             y += 1;
         }
-        area.draw(&PathElement::new(
-            [(x, point_y), (span.start - 4, y)],
-            colour(contestant),
-        ))?;
+        area.draw(&PathElement::new([(x, point_y), (span.start - 4, y)], colour(contestant)))?;
         area.draw_text(name, &style, (span.start, y))?;
         taken.push((span, y));
     }

@@ -44,11 +44,7 @@ pub fn build(contestant: Contestant) -> Result<()> {
         Language::Java => {
             let sources = Path::new(SOURCES).join("java");
             let mut javac = jdk_tool("javac");
-            javac
-                .arg("-cp")
-                .arg(class_path()?)
-                .arg("-d")
-                .arg(build_dir()?);
+            javac.arg("-cp").arg(class_path()?).arg("-d").arg(build_dir()?);
             for source in fs::read_dir(&sources)? {
                 let source = source?.path();
                 if contestant == Contestant::Netty || !source.ends_with("Netty.java") {
@@ -64,20 +60,14 @@ pub fn build(contestant: Contestant) -> Result<()> {
             go
         }
     };
-    let status = compiler
-        .status()
-        .with_context(|| format!("starting {compiler:?}"))?;
+    let status = compiler.status().with_context(|| format!("starting {compiler:?}"))?;
     ensure!(status.success(), "{} does not compile", contestant.name());
     Ok(())
 }
 
 /// The command that makes a measurement on a Java or Go contestant that has been built.
 pub fn command(params: &Params) -> Result<Command> {
-    let spread = if params.workload == Workload::Reset {
-        Spread::Equal
-    } else {
-        Spread::Uniform
-    };
+    let spread = if params.workload == Workload::Reset { Spread::Equal } else { Spread::Uniform };
     ensure!(
         (params.spread, params.cancel, params.closure_bytes) == (spread, Cancel::Oldest, 8),
         "only Rust contestants take --spread, --cancel and --closure-bytes"
@@ -120,14 +110,8 @@ fn jdk_tool(name: &str) -> Command {
 
 fn jdk_version() -> Option<u32> {
     let output = jdk_tool("javac").arg("--version").output().ok()?;
-    let version = str::from_utf8(&output.stdout)
-        .ok()?
-        .strip_prefix("javac ")?;
-    version
-        .split(|c: char| !c.is_ascii_digit())
-        .next()?
-        .parse()
-        .ok()
+    let version = str::from_utf8(&output.stdout).ok()?.strip_prefix("javac ")?;
+    version.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 /// Debian's build of Netty leaves JCTools in a jar of its own.
@@ -137,7 +121,5 @@ fn netty_jars() -> [PathBuf; 2] {
 }
 
 fn class_path() -> Result<OsString> {
-    Ok(env::join_paths(
-        netty_jars().into_iter().chain([build_dir()?]),
-    )?)
+    Ok(env::join_paths(netty_jars().into_iter().chain([build_dir()?]))?)
 }

@@ -23,11 +23,7 @@ pub struct Params {
     pub count: usize,
 
     /// Timers that each calling thread keeps pending; tasks for `sleep` and `timeout`
-    #[arg(
-        long,
-        default_value = "100000",
-        default_value_if("workload", "reset", "50000")
-    )]
+    #[arg(long, default_value = "100000", default_value_if("workload", "reset", "50000"))]
     #[arg(value_parser = positive)]
     pub live: usize,
 
@@ -67,11 +63,7 @@ pub struct Params {
     pub to_ms: u64,
 
     /// How delays lie between the shortest and the longest
-    #[arg(
-        long,
-        default_value = "uniform",
-        default_value_if("workload", "reset", "equal")
-    )]
+    #[arg(long, default_value = "uniform", default_value_if("workload", "reset", "equal"))]
     pub spread: Spread,
 
     /// Which timer `churn` cancels, and where

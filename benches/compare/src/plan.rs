@@ -45,22 +45,12 @@ impl Row {
     }
 
     fn aiming(self, floor: f64, goal: f64) -> Self {
-        Self {
-            target: Some(Target::Ratio { floor, goal }),
-            ..self
-        }
+        Self { target: Some(Target::Ratio { floor, goal }), ..self }
     }
 }
 
 fn row(group: &'static str, case: impl Into<String>, peers: &'static [Contestant]) -> Row {
-    Row {
-        group,
-        case: case.into(),
-        metric: Metric::Cpu,
-        peers,
-        rivals: peers,
-        target: None,
-    }
+    Row { group, case: case.into(), metric: Metric::Cpu, peers, rivals: peers, target: None }
 }
 
 pub fn table() -> Vec<Row> {
@@ -73,22 +63,11 @@ pub fn table() -> Vec<Row> {
         row("fire", "fire", SCHEDULERS).aiming(1.2, 2.0),
         row("reset", "reset", TIMERS).aiming(1.5, 2.5),
         row("periodic", "periodic", SCHEDULERS).aiming(1.3, 2.0),
-        row("hold", "hold", TIMERS)
-            .showing(Metric::Bytes)
-            .aiming(1.1, 1.5),
-        row("sparse", "sparse", SCHEDULERS)
-            .showing(Metric::MedianLateness)
-            .aiming(1.2, 2.0),
-        dense
-            .clone()
-            .showing(Metric::P99Lateness)
-            .against(COARSE)
-            .aiming(1.0, 2.0),
+        row("hold", "hold", TIMERS).showing(Metric::Bytes).aiming(1.1, 1.5),
+        row("sparse", "sparse", SCHEDULERS).showing(Metric::MedianLateness).aiming(1.2, 2.0),
+        dense.clone().showing(Metric::P99Lateness).against(COARSE).aiming(1.0, 2.0),
         dense.against(PRECISE).aiming(2.0, 3.5),
-        Row {
-            target: Some(Target::Zero),
-            ..idle
-        },
+        Row { target: Some(Target::Zero), ..idle },
     ]
 }
 
@@ -119,52 +98,24 @@ fn scale() -> Vec<Row> {
     let mut rows = Vec::new();
     for live in PENDING {
         // Ten million tokio tasks take 4 GB, and never cost less than their bare timers.
-        let peers = if live > 1_000_000 {
-            &[Stp, TokioSleep]
-        } else {
-            RUST_TIMERS
-        };
-        rows.push(row(
-            "pending",
-            format!("{CHURN} --prefill --live {live}"),
-            peers,
-        ));
+        let peers = if live > 1_000_000 { &[Stp, TokioSleep] } else { RUST_TIMERS };
+        rows.push(row("pending", format!("{CHURN} --prefill --live {live}"), peers));
     }
     for live in [100, 1_000_000] {
-        rows.push(row(
-            "pending",
-            format!("{RESET} --live {live}"),
-            &[Stp, TokioSleep],
-        ));
+        rows.push(row("pending", format!("{RESET} --live {live}"), &[Stp, TokioSleep]));
     }
     rows.push(row("pending", "fire --count 10000", RUST_SCHEDULERS));
     rows.push(row("pending", "fire", RUST_SCHEDULERS));
-    rows.push(row(
-        "pending",
-        "fire --count 10000000 --from-ms 1000 --to-ms 2000",
-        &[],
-    ));
+    rows.push(row("pending", "fire --count 10000000 --from-ms 1000 --to-ms 2000", &[]));
     for threads in [1, 2, 8] {
         let live = 100_000 / threads;
         let churn = format!("{CHURN} --threads {threads} --live {live}");
         rows.push(row("threads", churn, RUST_TIMERS));
-        rows.push(row(
-            "threads",
-            format!("{FIRE} --threads {threads}"),
-            RUST_SCHEDULERS,
-        ));
+        rows.push(row("threads", format!("{FIRE} --threads {threads}"), RUST_SCHEDULERS));
     }
     for workers in [1, 2, 8] {
-        rows.push(row(
-            "workers",
-            format!("{CHURN} --workers {workers}"),
-            &[Stp, TokioSleep],
-        ));
-        rows.push(row(
-            "workers",
-            format!("{FIRE} --workers {workers}"),
-            RUST_SCHEDULERS,
-        ));
+        rows.push(row("workers", format!("{CHURN} --workers {workers}"), &[Stp, TokioSleep]));
+        rows.push(row("workers", format!("{FIRE} --workers {workers}"), RUST_SCHEDULERS));
     }
     rows
 }
@@ -172,21 +123,11 @@ fn scale() -> Vec<Row> {
 fn inputs() -> Vec<Row> {
     let timers = |group, case: String| row(group, case, &[Stp, TokioSleep]);
     let mut rows = vec![
-        timers(
-            "delays",
-            format!("{CHURN} --spread log-uniform --from-ms 1 --to-ms 3600000"),
-        ),
+        timers("delays", format!("{CHURN} --spread log-uniform --from-ms 1 --to-ms 3600000")),
         timers("delays", format!("{CHURN} --spread equal")),
-        timers(
-            "delays",
-            format!("{CHURN} --spread shorter --to-ms 3600000"),
-        ),
+        timers("delays", format!("{CHURN} --spread shorter --to-ms 3600000")),
         row("delays", format!("{FIRE} --spread equal"), RUST_SCHEDULERS),
-        row(
-            "delays",
-            format!("{FIRE} --spread shorter --to-ms 500"),
-            RUST_SCHEDULERS,
-        ),
+        row("delays", format!("{FIRE} --spread shorter --to-ms 500"), RUST_SCHEDULERS),
         timers("cancels", format!("{CHURN} --cancel random")),
         timers("cancels", format!("{CHURN} --cancel remote")),
         timers("moves", format!("{RESET} --spread shorter --to-ms 3600000")),
@@ -202,14 +143,9 @@ fn inputs() -> Vec<Row> {
 
 fn options() -> Vec<Row> {
     let mut rows = Vec::new();
-    for extra in [
-        "decorate",
-        "on-panic",
-        "on-rejected",
-        "on-terminated",
-        "thread-factory",
-        "max-tasks",
-    ] {
+    for extra in
+        ["decorate", "on-panic", "on-rejected", "on-terminated", "thread-factory", "max-tasks"]
+    {
         rows.push(row("hooks", format!("{CHURN} --with {extra}"), &[Plain]));
         rows.push(row("hooks", format!("{FIRE} --with {extra}"), &[Plain]));
     }
@@ -224,11 +160,7 @@ fn options() -> Vec<Row> {
 fn interfaces() -> Vec<Row> {
     let mut rows = Vec::new();
     for jobs in ["spawn", "spawn-nested", "execute", "execute-nested"] {
-        rows.push(row(
-            "jobs",
-            format!("{jobs} --count 1000000"),
-            &[Tokio, Rayon],
-        ));
+        rows.push(row("jobs", format!("{jobs} --count 1000000"), &[Tokio, Rayon]));
     }
     for case in [
         format!("join --count 300000 {SOON}"),

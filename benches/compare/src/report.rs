@@ -46,16 +46,11 @@ impl Line<'_> {
     }
 
     fn summary(&self, contestant: Contestant) -> Option<Summary> {
-        self.results
-            .summary(&self.row.case, contestant, self.row.metric)
+        self.results.summary(&self.row.case, contestant, self.row.metric)
     }
 
     fn measured_peers(&self) -> impl Iterator<Item = Contestant> {
-        self.row
-            .peers
-            .iter()
-            .copied()
-            .filter(|&peer| self.summary(peer).is_some())
+        self.row.peers.iter().copied().filter(|&peer| self.summary(peer).is_some())
     }
 
     fn best_rival(&self) -> Option<(Contestant, f64)> {
@@ -74,18 +69,11 @@ impl Line<'_> {
             .map(|(ours, (_, theirs))| self.row.metric.advantage(ours, theirs))
             .filter(|ratio| ratio.is_finite());
 
-        let mut cells = vec![
-            format!("`{}`", self.row.case),
-            self.row.metric.unit().to_owned(),
-        ];
+        let mut cells = vec![format!("`{}`", self.row.case), self.row.metric.unit().to_owned()];
         cells.extend(peers.iter().map(|&peer| cell(self.summary(peer))));
         cells.push(format!("**{}**", cell(ours)));
         cells.push(best.map_or("", |(peer, _)| peer.name()).to_owned());
-        cells.push(
-            ratio
-                .map(|ratio| format!("{ratio:.2}x"))
-                .unwrap_or_default(),
-        );
+        cells.push(ratio.map(|ratio| format!("{ratio:.2}x")).unwrap_or_default());
         match self.row.target {
             Some(Target::Ratio { floor, goal }) => {
                 let met = match ratio {
@@ -97,11 +85,7 @@ impl Line<'_> {
                 cells.extend([format!("{floor}x"), format!("{goal}x"), met.to_owned()]);
             }
             Some(Target::Zero) => {
-                let met = if our_figure == Some(0.0) {
-                    "goal"
-                } else {
-                    "neither"
-                };
+                let met = if our_figure == Some(0.0) { "goal" } else { "neither" };
                 cells.extend(["0", "0", met].map(str::to_owned));
             }
             None => {}
@@ -114,10 +98,7 @@ fn cell(summary: Option<Summary>) -> String {
     let Some(Summary { median, fault }) = summary else {
         return String::new();
     };
-    let parts = median
-        .map(figure)
-        .into_iter()
-        .chain(fault.map(|fault| fault.to_string()));
+    let parts = median.map(figure).into_iter().chain(fault.map(|fault| fault.to_string()));
     parts.collect::<Vec<_>>().join(", ")
 }
 
@@ -146,19 +127,9 @@ mod tests {
         results.record("periodic", Contestant::Ours, cpu(200.0));
         results.record("periodic", Contestant::Netty, cpu(300.0));
         results.record("periodic", Contestant::Tokio, cpu(1200.0));
-        results.record(
-            "periodic",
-            Contestant::Go,
-            cpu(100.0).require(false, Fault::FallsBehind),
-        );
-        let row = plan::table()
-            .into_iter()
-            .find(|row| row.case == "periodic")
-            .unwrap();
-        let line = Line {
-            row: &row,
-            results: &results,
-        };
+        results.record("periodic", Contestant::Go, cpu(100.0).require(false, Fault::FallsBehind));
+        let row = plan::table().into_iter().find(|row| row.case == "periodic").unwrap();
+        let line = Line { row: &row, results: &results };
         assert_eq!(
             line.cells(&line.measured_peers().collect())[2..].join(" | "),
             "1,200 | 300 | 100, falls behind | **200** | Netty | 1.50x | 1.3x | 2x | floor"

@@ -161,23 +161,15 @@ mod tests {
     fn summarise(rounds: &[(f64, Option<Fault>)]) -> Summary {
         let mut results = Results::default();
         for &(figure, fault) in rounds {
-            let outcome = Outcome {
-                fault,
-                ..Outcome::of(Metric::Cpu, figure)
-            };
+            let outcome = Outcome { fault, ..Outcome::of(Metric::Cpu, figure) };
             results.record("case", Contestant::Ours, outcome);
         }
-        results
-            .summary("case", Contestant::Ours, Metric::Cpu)
-            .unwrap()
+        results.summary("case", Contestant::Ours, Metric::Cpu).unwrap()
     }
 
     #[test]
     fn the_figure_is_the_median_of_the_rounds() {
-        assert_eq!(
-            summarise(&[(9.0, None), (1.0, None), (2.0, None)]).valid(),
-            Some(2.0)
-        );
+        assert_eq!(summarise(&[(9.0, None), (1.0, None), (2.0, None)]).valid(), Some(2.0));
         assert_eq!(summarise(&[(4.0, None), (2.0, None)]).valid(), Some(3.0));
     }
 
@@ -186,10 +178,7 @@ mod tests {
         let [good, behind, early] =
             [None, Some(Fault::FallsBehind), Some(Fault::Early)].map(|fault| (1.0, fault));
         assert_eq!(summarise(&[good, behind, good]).fault, None);
-        assert_eq!(
-            summarise(&[behind, behind, good]).fault,
-            Some(Fault::FallsBehind)
-        );
+        assert_eq!(summarise(&[behind, behind, good]).fault, Some(Fault::FallsBehind));
         assert_eq!(summarise(&[good, early, good]).fault, Some(Fault::Early));
     }
 }

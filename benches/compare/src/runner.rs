@@ -44,11 +44,7 @@ impl Selection {
     /// The measurements of one round. Rows that show the same case share its measurements.
     fn measurements<'a>(&self, rows: &'a [Row]) -> Result<Vec<(&'a str, Contestant)>> {
         let groups: BTreeSet<_> = rows.iter().map(|row| row.group).collect();
-        if let Some(unknown) = self
-            .only
-            .iter()
-            .find(|name| !groups.contains(name.as_str()))
-        {
+        if let Some(unknown) = self.only.iter().find(|name| !groups.contains(name.as_str())) {
             bail!("there is no group {unknown:?}, only {groups:?}");
         }
         let wanted = |peer: &&Contestant| {

@@ -62,10 +62,7 @@ impl Timers for ScheduledPool {
 
 impl Scheduler for ScheduledPool {
     fn repeat(&self, first: Duration, period: Duration, task: impl FnMut() + Send + 'static) {
-        drop(
-            self.schedule_at_fixed_rate(first, period, task)
-                .expect(ACCEPTED),
-        );
+        drop(self.schedule_at_fixed_rate(first, period, task).expect(ACCEPTED));
     }
 
     fn shutdown_now(self) {

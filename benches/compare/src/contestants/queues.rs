@@ -112,11 +112,7 @@ impl Queue for Nexus {
 
     fn new() -> Self {
         let origin = Instant::now();
-        Self {
-            wheel: nexus_timer::Wheel::unbounded(4096, origin),
-            origin,
-            due: Vec::new(),
-        }
+        Self { wheel: nexus_timer::Wheel::unbounded(4096, origin), origin, due: Vec::new() }
     }
 
     fn insert(&mut self, deadline: u64, value: u64) -> Self::Key {

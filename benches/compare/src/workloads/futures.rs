@@ -14,10 +14,7 @@ pub fn run<F: Futures>(params: &Params) -> Outcome {
     let (pool, runtime) = (F::leak(params), Runtime::leak(params));
     match params.workload {
         Workload::Join => answers(pool, params, |answers| {
-            answers
-                .into_iter()
-                .filter_map(|answer| pool.join(answer))
-                .sum()
+            answers.into_iter().filter_map(|answer| pool.join(answer)).sum()
         }),
         Workload::Await => answers(pool, params, |answers| {
             runtime.block_on(async {
@@ -29,9 +26,7 @@ pub fn run<F: Futures>(params: &Params) -> Outcome {
             })
         }),
         Workload::Sleep => in_tasks(runtime, params, |delay| pool.sleep(delay)),
-        _ => in_tasks(runtime, params, |limit| {
-            pool.timeout(limit, tokio::task::yield_now())
-        }),
+        _ => in_tasks(runtime, params, |limit| pool.timeout(limit, tokio::task::yield_now())),
     }
 }
 
@@ -45,14 +40,8 @@ fn answers<F: Futures>(
     let values = 1..=params.count as u64;
 
     let cpu = Cpu::start();
-    let sum = add_up(
-        values
-            .clone()
-            .map(|value| pool.answer(delays.delay(), value))
-            .collect(),
-    );
-    cpu.after_tail_per(params.count)
-        .require(sum == values.sum::<u64>(), Fault::Miscounts)
+    let sum = add_up(values.clone().map(|value| pool.answer(delays.delay(), value)).collect());
+    cpu.after_tail_per(params.count).require(sum == values.sum::<u64>(), Fault::Miscounts)
 }
 
 /// Has `params.live` async tasks await one `wait` after another.
@@ -76,9 +65,6 @@ fn in_tasks<W: Future<Output = bool> + Send>(
             })
         })
         .collect();
-    let all_succeeded = tasks
-        .into_iter()
-        .all(|task| runtime.block_on(task).unwrap_or(false));
-    cpu.after_tail_per(each * params.live)
-        .require(all_succeeded, Fault::Miscounts)
+    let all_succeeded = tasks.into_iter().all(|task| runtime.block_on(task).unwrap_or(false));
+    cpu.after_tail_per(each * params.live).require(all_succeeded, Fault::Miscounts)
 }

@@ -22,9 +22,7 @@ fn from_outside<S: Spawner>(params: &Params) -> Outcome {
     let each = params.count.div_ceil(params.threads);
 
     let cpu = Cpu::start();
-    in_parallel(0..params.threads, |_| {
-        (0..each).for_each(|_| pool.spawn(task::<1>(0)))
-    });
+    in_parallel(0..params.threads, |_| (0..each).for_each(|_| pool.spawn(task::<1>(0))));
     cpu.after_runs(each * params.threads)
 }
 

@@ -61,9 +61,6 @@ pub fn stats(params: &Params) -> Outcome {
         black_box(pool.stats());
         calls += 1;
     }
-    Outcome::of(
-        Metric::Wall,
-        start.elapsed().as_nanos() as f64 / f64::from(calls),
-    )
-    .require(pool.stats().pending == params.live as u64, Fault::Miscounts)
+    Outcome::of(Metric::Wall, start.elapsed().as_nanos() as f64 / f64::from(calls))
+        .require(pool.stats().pending == params.live as u64, Fault::Miscounts)
 }

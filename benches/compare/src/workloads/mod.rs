@@ -88,11 +88,7 @@ fn on_timers<T: Timers>(params: &Params) -> Result<Outcome> {
 }
 
 fn unsupported(params: &Params) -> Result<Outcome> {
-    bail!(
-        "{} has no {} workload",
-        params.contestant.name(),
-        spelling(&params.workload)
-    )
+    bail!("{} has no {} workload", params.contestant.name(), spelling(&params.workload))
 }
 
 /// Runs `work` on a thread for each input. The main thread takes the first, because glibc's

@@ -108,11 +108,7 @@ fn complete<S: Scheduler>(pool: &S, start: Instant, arrivals: &Receiver<Vec<Requ
         }
         let now = start.elapsed().as_millis() as usize;
         while first_millis < now {
-            calendar
-                .pop_front()
-                .into_iter()
-                .flatten()
-                .for_each(|timer| pool.cancel(timer));
+            calendar.pop_front().into_iter().flatten().for_each(|timer| pool.cancel(timer));
             first_millis += 1;
         }
     }

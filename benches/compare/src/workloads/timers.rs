@@ -59,11 +59,7 @@ impl<T: Timers, const WORDS: usize> Caller<T, WORDS> {
         let _entered = self.timers.enter();
         for _ in 0..count {
             let mut index = self.oldest;
-            self.oldest = if index + 1 == self.live.len() {
-                0
-            } else {
-                index + 1
-            };
+            self.oldest = if index + 1 == self.live.len() { 0 } else { index + 1 };
             if at_random && self.live[index].is_some() {
                 index = self.delays.index_below(self.live.len());
             }
@@ -78,25 +74,16 @@ impl<T: Timers, const WORDS: usize> Caller<T, WORDS> {
     fn churn(&mut self, count: usize, cancel: Cancel) {
         let timers = self.timers;
         if cancel != Cancel::Remote {
-            return self.replace(count, cancel == Cancel::Random, |timer| {
-                timers.cancel(timer)
-            });
+            return self.replace(count, cancel == Cancel::Random, |timer| timers.cancel(timer));
         }
         let (sender, batches) = mpsc::sync_channel::<Vec<T::Handle>>(16);
         thread::scope(move |scope| {
-            scope.spawn(move || {
-                batches
-                    .iter()
-                    .flatten()
-                    .for_each(|timer| timers.cancel(timer))
-            });
+            scope.spawn(move || batches.iter().flatten().for_each(|timer| timers.cancel(timer)));
             let mut batch = Vec::new();
             self.replace(count, false, |timer| {
                 batch.push(timer);
                 if batch.len() == BATCH {
-                    sender
-                        .send(mem::replace(&mut batch, Vec::with_capacity(BATCH)))
-                        .unwrap();
+                    sender.send(mem::replace(&mut batch, Vec::with_capacity(BATCH))).unwrap();
                 }
             });
             sender.send(batch).unwrap();
@@ -118,9 +105,7 @@ pub fn churn<T: Timers, const WORDS: usize>(params: &Params) -> Outcome {
         })
         .collect();
     if params.prefill {
-        in_parallel(&mut callers, |caller| {
-            caller.churn(params.live, Cancel::Oldest)
-        });
+        in_parallel(&mut callers, |caller| caller.churn(params.live, Cancel::Oldest));
         meter::settle();
     }
 
@@ -141,11 +126,7 @@ pub fn fire<S: Scheduler, const WORDS: usize>(params: &Params) -> Outcome {
         let mut delays = Delays::new(params, thread);
         for index in 0..each {
             let delay = delays.nanos();
-            let due = if index % CHECK_EVERY == 0 {
-                meter::now() + delay
-            } else {
-                0
-            };
+            let due = if index % CHECK_EVERY == 0 { meter::now() + delay } else { 0 };
             pool.schedule(Duration::from_nanos(delay), task::<WORDS>(due));
         }
     });
@@ -171,8 +152,7 @@ pub fn reset<T: Timers>(params: &Params) -> Outcome {
             timers.reset(&mut live[index], delays.delay(), task::<1>(0));
         }
     });
-    cpu.after_tail_per(each * params.threads)
-        .require(none_ran(params, start), Fault::Early)
+    cpu.after_tail_per(each * params.threads).require(none_ran(params, start), Fault::Early)
 }
 
 /// Measures a window of the steady state, in which no work can be deferred for good.
@@ -193,14 +173,8 @@ pub fn periodic<S: Scheduler>(params: &Params) -> Outcome {
     let made = meter::runs() - before;
     let owed_in = |time: Duration| params.count as f64 * time.div_duration_f64(period);
     cpu.per(made.max(1))
-        .require(
-            made as f64 >= 0.98 * owed_in(start.elapsed()),
-            Fault::FallsBehind,
-        )
-        .require(
-            (before + made) as f64 <= owed_in(scheduled.elapsed() + period),
-            Fault::Early,
-        )
+        .require(made as f64 >= 0.98 * owed_in(start.elapsed()), Fault::FallsBehind)
+        .require((before + made) as f64 <= owed_in(scheduled.elapsed() + period), Fault::Early)
 }
 
 /// The handles are kept, but the array that holds them is the caller's and is not weighed.

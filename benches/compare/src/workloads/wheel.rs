@@ -54,8 +54,7 @@ impl<Q: Queue> Simulation<Q> {
         }
         // A queue that cancels lazily pays for its dead entries now.
         self.advance((params.to_ms + 1) * MILLI);
-        cpu.per(params.count + params.live)
-            .require(self.expired == 0, Fault::Miscounts)
+        cpu.per(params.count + params.live).require(self.expired == 0, Fault::Miscounts)
     }
 
     /// Inserts at a pace that keeps about `params.live` timers pending, and lets all expire.
@@ -71,20 +70,13 @@ impl<Q: Queue> Simulation<Q> {
         for _ in 0..=params.to_ms {
             self.advance(MILLI);
         }
-        cpu.per(params.count)
-            .require(self.expired == params.count, Fault::Miscounts)
+        cpu.per(params.count).require(self.expired == params.count, Fault::Miscounts)
     }
 }
 
 pub fn run<Q: Queue>(params: &Params) -> Outcome {
     let delays = Delays::new(params, 0);
-    let simulation = Simulation {
-        queue: Q::new(),
-        delays,
-        now: 0,
-        next_poll: 0,
-        expired: 0,
-    };
+    let simulation = Simulation { queue: Q::new(), delays, now: 0, next_poll: 0, expired: 0 };
     let mut oldest = 0;
     match params.workload {
         Workload::WheelChurn => simulation.with_live_timers(params, |sim, live| {
@@ -92,17 +84,11 @@ pub fn run<Q: Queue>(params: &Params) -> Outcome {
             sim.queue.cancel(key).expect("the timer is still pending");
             let deadline = sim.deadline();
             live[oldest] = Some(sim.queue.insert(deadline, 0));
-            oldest = if oldest + 1 == live.len() {
-                0
-            } else {
-                oldest + 1
-            };
+            oldest = if oldest + 1 == live.len() { 0 } else { oldest + 1 };
         }),
         Workload::WheelReset => simulation.with_live_timers(params, |sim, live| {
             let (index, deadline) = (sim.delays.index_below(live.len()), sim.deadline());
-            live[index] = live[index]
-                .take()
-                .map(|key| sim.queue.reschedule(key, deadline));
+            live[index] = live[index].take().map(|key| sim.queue.reschedule(key, deadline));
         }),
         _ => simulation.fire(params),
     }
