@@ -1,13 +1,15 @@
 //! Models of `executor_core`. Under loom a wait of under a minute times out at once and a longer
 //! one never does, so a lost wake-up is a deadlock.
 
+mod benches;
 mod roster;
 mod sleep;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use executor_core::{Config, Executor, Poll, Source, ThreadStart};
 use loom::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -23,6 +25,10 @@ const SOON: u64 = 8;
 /// This time never comes.
 const DISTANT: u64 = 9;
 
+loom::thread_local!(
+    static HAS_POLLED: Cell<bool> = Cell::new(false);
+);
+
 /// A source that keeps the letter of [`Source`]'s contract and orders nothing more.
 #[derive(Clone)]
 struct Agenda(Arc<Shared>);
@@ -34,9 +40,14 @@ struct Shared {
     unfinished: AtomicU64,
     terminations: Plain,
     factory: Factory,
+    start: Instant,
     // Loom does not see these locks.
     work: Mutex<BTreeMap<u64, Job>>,
     now: Mutex<u64>,
+    /// Turns the next poll away, as if another thread were polling.
+    is_busy: Mutex<bool>,
+    /// Whether any worker has slept twice with no poll in between.
+    has_stood_by: Mutex<bool>,
     _leak_check: Token,
 }
 
@@ -52,8 +63,11 @@ impl Agenda {
             unfinished: AtomicU64::new(0),
             terminations: Plain::default(),
             factory,
+            start: Instant::now(),
             work: Mutex::default(),
             now: Mutex::new(SOON - 1),
+            is_busy: Mutex::default(),
+            has_stood_by: Mutex::default(),
             _leak_check: Token::new(),
         }))
     }
@@ -132,20 +146,19 @@ impl Source for Agenda {
     }
 
     fn poll(&self) -> Poll<Job> {
-        let idle = |next_due, delay: Option<Duration>| Poll::Idle {
-            next_due,
-            wake_at: delay.map(|delay| Instant::now() + delay),
-        };
-        match self.next_due() {
-            time if time <= self.now() => self.take(time).map_or(Poll::Retry, Poll::Ready),
-            SOON => {
-                // The clock moves on as the first worker goes to sleep for it.
-                *self.0.now.lock().unwrap() = SOON;
-                idle(SOON, Some(Duration::from_secs(1)))
-            }
-            DISTANT => idle(DISTANT, Some(Duration::from_secs(3600))),
-            never => idle(never, None),
+        HAS_POLLED.with(|has_polled| has_polled.set(true));
+        if mem::take(&mut *self.0.is_busy.lock().unwrap()) {
+            return Poll::Retry;
         }
+        let next_due = self.next_due();
+        if next_due <= self.now() {
+            return self.take(next_due).map_or(Poll::Retry, Poll::Ready);
+        }
+        if next_due == SOON {
+            // The clock moves on as the first worker goes to sleep for it.
+            *self.0.now.lock().unwrap() = SOON;
+        }
+        Poll::Idle { next_due, wake_at: self.instant(next_due) }
     }
 
     fn run_due(&self, due: Job) {
@@ -163,12 +176,25 @@ impl Source for Agenda {
         self.next_due() <= self.now()
     }
 
+    fn instant(&self, time: u64) -> Option<Instant> {
+        match time {
+            SOON => Some(self.0.start + Duration::from_secs(30)),
+            DISTANT => Some(self.0.start + Duration::from_secs(3600)),
+            _ => None,
+        }
+    }
+
     fn is_drained(&self) -> bool {
         self.0.unfinished.load(Acquire) == 0
     }
 
     fn start_thread(&self, start: ThreadStart) -> io::Result<()> {
         (self.0.factory)(start)
+    }
+
+    fn around_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
+        *self.0.has_stood_by.lock().unwrap() |= !HAS_POLLED.with(Cell::take);
+        sleep()
     }
 
     fn terminated(&self) {

@@ -91,8 +91,10 @@ fn a_page_is_released_with_no_hint_left_to_it() {
         let mut owners = burst(&timers);
         let last = owners.split_off(5);
         free(owners);
+        // Tidying takes a poll for each page, and trims in the last.
+        (0..2).for_each(|_| assert!(!fire(&timers, 0)));
         race(|| free(last), || fire(&timers, 0));
-        assert_eq!(fire_all(&timers, 99), "");
+        (0..3).for_each(|_| assert!(!fire(&timers, 99)));
         mapped_pages()
     });
     // A thread that is pinned puts the release off.

@@ -2,6 +2,7 @@
 
 mod claim;
 mod ending;
+mod floors;
 mod inbox;
 mod memory;
 mod order;

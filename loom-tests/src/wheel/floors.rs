@@ -1,0 +1,102 @@
+//! Drains that take some pages of the inbox and pass over others.
+
+use super::*;
+use crate::harness::{beside, model, race};
+
+/// Two pages of filed timers that are far off: `a` and `b` on one, `c` and `d` on the other.
+fn two_pages(timers: &Timers) -> [Owner; 4] {
+    let owners = ['a', 'b', 'c', 'd'].map(|name| insert(timers, name, 99));
+    file(timers);
+    owners
+}
+
+/// As `two_pages`, but a poll at 10 drains the page of `c`, and passes over `a` at 50.
+fn a_far_page_and_a_near_one(timers: &Timers) -> [Owner; 4] {
+    let [a, b, c, d] = two_pages(timers);
+    assert!(a.timer().move_to(50) && c.timer().move_to(10));
+    [a, b, c, d]
+}
+
+#[test]
+fn a_near_timer_on_a_page_that_is_being_passed_over_is_not_late() {
+    model(3, || {
+        let timers = timers();
+        let [_a, b, _c, _d] = a_far_page_and_a_near_one(&timers);
+        race(|| b.timer().move_to(20), || assert!(fire(&timers, 10)));
+        assert!(timers.next_due() <= 20);
+        assert_eq!(fire_all(&timers, 20), "cb");
+        assert_eq!(fire_all(&timers, 50), "cba");
+    });
+}
+
+#[test]
+fn posting_a_far_page_again_does_not_hide_a_near_timer_on_another() {
+    model(3, || {
+        let timers = timers();
+        let [_a, _b, _c, d] = a_far_page_and_a_near_one(&timers);
+        race(|| d.timer().move_to(20), || assert!(fire(&timers, 10)));
+        assert!(timers.next_due() <= 20);
+        assert_eq!(fire_all(&timers, 20), "cd");
+        assert_eq!(fire_all(&timers, 50), "cda");
+    });
+}
+
+#[test]
+fn a_post_that_relies_on_a_floor_which_is_being_reset_is_not_lost() {
+    model(3, || {
+        let timers = timers();
+        let [_a, _b, c, d] = two_pages(&timers);
+        c.timer().move_to(10);
+        race(|| d.timer().move_to(20), || assert!(fire(&timers, 10)));
+        assert!(timers.next_due() <= 20);
+        assert_eq!(fire_all(&timers, 20), "cd");
+    });
+}
+
+#[test]
+fn a_post_that_relies_on_a_floor_which_another_has_just_lowered_is_not_lost() {
+    model(2, || {
+        let timers = timers();
+        let [a, b, _c, _d] = a_far_page_and_a_near_one(&timers);
+        let callers = || beside(|| a.timer().move_to(20), || b.timer().move_to(30));
+        race(callers, || assert!(fire(&timers, 10)));
+        assert_eq!(fire_all(&timers, 30), "cab");
+    });
+}
+
+#[test]
+fn a_timer_on_a_page_that_was_passed_over_is_not_overtaken() {
+    let order = model(2, || {
+        let timers = timers();
+        let [_a, b, _c, d] = a_far_page_and_a_near_one(&timers);
+        race(|| b.timer().move_to(4) && d.timer().move_to(5), || assert!(fire(&timers, 10)));
+        fire_all(&timers, 10)
+    });
+    assert_eq!(order, ["bdc", "cbd"]);
+}
+
+#[test]
+fn next_due_is_not_late_for_a_page_that_is_being_passed_over() {
+    model(3, || {
+        let timers = timers();
+        let _owners = a_far_page_and_a_near_one(&timers);
+        let (next_due, _) = race(|| timers.next_due(), || fire(&timers, 10));
+        assert!(next_due <= 50, "nothing is said to be due until {next_due}");
+    });
+}
+
+#[test]
+fn a_post_is_not_lost_while_tidying_goes_from_page_to_page() {
+    model(2, || {
+        let timers = timers();
+        let [a, b, c, _d] = two_pages(&timers);
+        assert!(a.timer().move_to(50) && c.timer().move_to(60));
+        // Slots that overflow the cache ask for the tidying.
+        let spares = [(); 4].map(|()| insert(&timers, 'x', front::NEVER));
+        spares.into_iter().for_each(|spare| assert!(cancel(&spare)));
+        assert_eq!(timers.next_due(), 0);
+        race(|| b.timer().move_to(20), || (0..2).for_each(|_| assert!(!fire(&timers, 0))));
+        assert_eq!(fire_all(&timers, 20), "b");
+        assert_eq!(fire_all(&timers, 60), "bac");
+    });
+}
