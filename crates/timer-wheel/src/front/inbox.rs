@@ -75,7 +75,9 @@ impl Inbox {
 /// A caller's step on a floor.
 #[inline]
 fn lower(floor: &AtomicU64, deadline: u64) {
+    // Unmodelled: the fence below implies it, but on x86 and to ThreadSanitizer that is no fence.
     if deadline < floor.load(Ordering::Acquire) {
+        // Unmodelled: likewise, with the fence that ended the level before.
         floor.fetch_min(deadline, Ordering::AcqRel);
     }
     // Also when another caller lowered it: the level above must not be read before this one.
