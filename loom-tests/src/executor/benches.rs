@@ -6,23 +6,21 @@ use crate::harness::{Latch, let_workers_rest, model};
 #[test]
 fn a_follower_that_sits_down_after_both_watchers_have_left_takes_over() {
     model(1, || {
-        let agenda = Agenda::staffed(3);
-        let [gate, scheduled, ran] = [(); 3].map(|()| Latch::default());
-        let (inner, wait, announce, run) =
-            (agenda.clone(), gate.waiter(), scheduled.opener(), ran.opener());
-        // One worker is held here until the other two have taken the seats.
-        unexplored(|| {
-            agenda.spawn(move || {
-                wait();
-                inner.schedule(SOON, run);
-                announce();
-            });
-        });
+        let agenda = Agenda::new(Config::new(3));
+        let (scheduled, ran) = (Latch::default(), Latch::default());
+        unexplored(|| (0..2).for_each(|_| _ = agenda.executor().start_worker(&agenda).unwrap()));
         let_workers_rest();
-        gate.open();
+        // The two are not woken until a third has polled. Then each finds earlier work that blocks.
+        let (inner, latch, announce) = (agenda.clone(), ran.clone(), scheduled.opener());
+        *agenda.0.before_sleep.lock().unwrap() = Some(Box::new(move || {
+            inner.executor().wake_by(SOON);
+            (0..2).for_each(|time| inner.schedule(time, latch.waiter()));
+            announce();
+        }));
+        // This starts the third. At its bound, loom runs the oldest thread that can run, so the one
+        // that is preempted must be the newest.
+        unexplored(|| agenda.publish(SOON, ran.opener()));
         scheduled.wait();
-        agenda.schedule(0, ran.waiter());
-        agenda.schedule(1, ran.waiter());
         ran.wait();
         agenda.finish();
     });

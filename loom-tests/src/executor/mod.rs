@@ -46,6 +46,8 @@ struct Shared {
     now: Mutex<u64>,
     /// Turns the next poll away, as if another thread were polling.
     is_busy: Mutex<bool>,
+    /// Runs once, between a poll and the sleep that follows it.
+    before_sleep: Mutex<Option<Job>>,
     /// Whether any worker has slept twice with no poll in between.
     has_stood_by: Mutex<bool>,
     _leak_check: Token,
@@ -67,6 +69,7 @@ impl Agenda {
             work: Mutex::default(),
             now: Mutex::new(SOON - 1),
             is_busy: Mutex::default(),
+            before_sleep: Mutex::default(),
             has_stood_by: Mutex::default(),
             _leak_check: Token::new(),
         }))
@@ -98,11 +101,15 @@ impl Agenda {
     }
 
     fn schedule(&self, time: u64, job: impl FnOnce() + Send + 'static) {
+        self.publish(time, job);
+        self.executor().wake_by(time);
+    }
+
+    fn publish(&self, time: u64, job: impl FnOnce() + Send + 'static) {
         self.admit().unwrap();
         self.0.work.lock().unwrap().insert(time, Box::new(job));
         self.0.times.fetch_or(1 << time, Release);
         fence(SeqCst);
-        self.executor().wake_by(time);
     }
 
     fn take(&self, time: u64) -> Option<Job> {
@@ -194,6 +201,8 @@ impl Source for Agenda {
 
     fn around_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
         *self.0.has_stood_by.lock().unwrap() |= !HAS_POLLED.with(Cell::take);
+        let job = self.0.before_sleep.lock().unwrap().take();
+        job.into_iter().for_each(|job| job());
         sleep()
     }
 

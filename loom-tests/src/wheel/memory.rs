@@ -102,6 +102,24 @@ fn a_page_is_released_with_no_hint_left_to_it() {
 }
 
 #[test]
+fn a_request_that_joins_an_earlier_one_has_its_slots_trimmed_too() {
+    let was_joined = model(3, || {
+        let timers = timers();
+        let mut owners = burst(&timers);
+        let last = owners.split_off(5);
+        free(owners);
+        (0..2).for_each(|_| assert!(!fire(&timers, 0)));
+        timers.host().sleeping_for.store(u64::MAX, Relaxed);
+        race(|| free(last), || fire(&timers, 0));
+        // A request wakes the driver, and one that came too late to join is still owed.
+        let was_joined = was_woken(&timers) && timers.next_due() > 0;
+        assert!(!was_joined || mapped_pages() == 0);
+        was_joined
+    });
+    assert_eq!(was_joined, [false, true]);
+}
+
+#[test]
 fn a_trim_does_not_take_the_page_of_a_new_timer() {
     model(2, || {
         let timers = timers();

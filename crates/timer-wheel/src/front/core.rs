@@ -62,7 +62,7 @@ impl<H: Host> Core<H> {
     pub(super) fn request_tidy(&self) {
         // Always a write, for the fence, but one that keeps a time already chosen.
         let request = |at| Some(if at == TIDY { TIDY_REQUESTED } else { at });
-        // Unmodelled: the fence that ends `shelve` implies it, but on x86 that is no fence.
+        // Unmodelled: each caller's last fence implies it, but on x86 that is no fence.
         let (Ok(before) | Err(before)) =
             self.tidy_at.fetch_update(Ordering::Release, Ordering::Relaxed, request);
         fence_after_rmw();
