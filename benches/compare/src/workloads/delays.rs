@@ -33,7 +33,7 @@ impl Delays {
     #[inline]
     pub fn nanos(&mut self) -> u64 {
         match self.spread {
-            Spread::Uniform => self.rng.random_range(self.shortest..=self.longest),
+            Spread::Uniform => self.shortest + self.below(self.longest - self.shortest + 1),
             Spread::LogUniform => {
                 let shortest = self.shortest.max(1) as f64;
                 (shortest * (self.longest as f64 / shortest).powf(self.rng.random())) as u64
@@ -53,6 +53,12 @@ impl Delays {
 
     #[inline]
     pub fn index_below(&mut self, len: usize) -> usize {
-        self.rng.random_range(0..len as u64) as usize
+        self.below(len as u64) as usize
+    }
+
+    /// One multiplication: at 30 ns a timer, `random_range` would be a tenth of the figure.
+    #[inline]
+    fn below(&mut self, bound: u64) -> u64 {
+        ((u128::from(self.rng.random::<u64>()) * u128::from(bound)) >> 64) as u64
     }
 }
