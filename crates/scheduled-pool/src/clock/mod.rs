@@ -4,7 +4,7 @@ mod manual;
 
 use std::time::{Duration, Instant};
 
-use timer_wheel::front::{Timeline, after};
+use timer_wheel::front::{NEVER, Timeline, nanos};
 
 pub use manual::ManualClock;
 
@@ -29,7 +29,9 @@ impl Clock {
 
     #[inline]
     pub(crate) fn after(&self, delay: Duration) -> u64 {
-        after(self.now(), delay)
+        // Converted first, so that only one addition has to wait for the clock. It cannot overflow.
+        let delay = nanos(delay);
+        (self.now() + delay).min(NEVER)
     }
 
     pub(crate) fn instant(&self) -> Instant {

@@ -54,8 +54,9 @@ pub(super) fn remaining(timer: &Timer) -> Option<Duration> {
 
 #[inline(always)]
 pub(crate) fn cancel(timer: &Timer) -> bool {
+    let shared = timer.host();
     match timer.cancel() {
-        Cancel::Won(cancelling) => end_cancelled(timer, cancelling),
+        Cancel::Won(cancelling) => end_cancelled(shared, timer, cancelling),
         Cancel::StoppedSeries => {}
         Cancel::TooLate => return false,
     }
@@ -65,12 +66,11 @@ pub(crate) fn cancel(timer: &Timer) -> bool {
 /// Leaves a running task alone, without asking it to stop.
 pub(crate) fn cancel_waiting(timer: &Timer) {
     if let Some(cancelling) = timer.cancel_waiting() {
-        end_cancelled(timer, cancelling);
+        end_cancelled(timer.host(), timer, cancelling);
     }
 }
 
 /// The second half of the protocol in `lifecycle`, for a task that has just been published.
-#[inline]
 pub(crate) fn cancel_if_excluded(timer: &Timer) {
     let shared = timer.host();
     let flags = shared.lifecycle.flags();
@@ -84,11 +84,10 @@ pub(crate) fn cancel_if_excluded(timer: &Timer) {
 }
 
 #[inline(always)]
-fn end_cancelled(timer: &Timer, cancelling: Cancelling<'_, Shared>) {
+fn end_cancelled(shared: &Shared, timer: &Timer, cancelling: Cancelling<'_, Shared>) {
     if cancelling.was_detached() {
         return;
     }
-    let shared = timer.host();
     shared.depart(Event::Cancelled);
     drop(cancelling);
     if shared.executor.wake_if_drained(|| shared.is_drained()) {
@@ -105,7 +104,9 @@ pub(crate) fn reschedule(timer: &Timer, deadline: impl FnOnce(&Shared) -> u64) -
     if shared.lifecycle.flags().is_shut_down() || !timer.move_to(deadline) {
         return false;
     }
-    cancel_if_excluded(timer);
+    if shared.lifecycle.flags().is_shut_down() {
+        cancel_if_excluded(timer);
+    }
     true
 }
 

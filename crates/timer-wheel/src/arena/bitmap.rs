@@ -19,7 +19,7 @@ use crate::sync::{AtomicU64, GROUP, MAX_GROUPS, Ordering, fence_after_rmw};
 pub(super) const WHOLE_GROUP: u64 = u64::MAX >> (64 - GROUP);
 
 #[repr(C, align(64))]
-pub(super) struct Bitmap {
+pub(crate) struct Bitmap {
     summary: [AtomicU64; MAX_GROUPS.div_ceil(64)],
     groups: [AtomicU64; MAX_GROUPS],
 }
@@ -41,7 +41,7 @@ impl Bitmap {
     /// Adds slots of one group. Whatever the taker is to see must come before a fence, unless one
     /// of `slots` is sure to be missing.
     #[inline]
-    pub(super) fn set(&self, group: usize, slots: u64) {
+    pub(crate) fn set(&self, group: usize, slots: u64) {
         raise(&self.groups[group], slots);
         raise(&self.summary[group / 64], 1 << (group % 64));
     }

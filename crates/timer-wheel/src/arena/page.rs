@@ -24,7 +24,7 @@ pub(crate) struct PageHeader {
     reciprocal: u32,
     groups: u32,
     /// Slots whose deadline has changed since the driver last looked.
-    pub(super) changed: Bitmap,
+    pub(crate) changed: Bitmap,
     /// Slots that are in no cache and hold no timer.
     pub(super) free: Bitmap,
 }
@@ -106,7 +106,7 @@ impl Page {
 
     /// The group of one of this page's slots, and its bit in that group.
     #[inline]
-    pub(super) fn locate(self, slot: Slot) -> (usize, u64) {
+    pub(crate) fn locate(self, slot: Slot) -> (usize, u64) {
         let offset = slot.address().addr().get() % PAGE_BYTES - FIRST_SLOT;
         let index = ((offset as u64 * u64::from(self.reciprocal)) >> 32) as usize;
         (index / GROUP, 1 << (index % GROUP))
@@ -130,12 +130,6 @@ impl Page {
     pub(crate) fn slots_in_use(self) -> impl Iterator<Item = Slot> {
         (0..self.groups as usize)
             .flat_map(move |group| self.slots(group, !self.free.get(group) & WHOLE_GROUP))
-    }
-
-    #[inline]
-    pub(crate) fn mark_changed(self, slot: Slot) {
-        let (group, bit) = self.locate(slot);
-        self.changed.set(group, bit);
     }
 
     pub(crate) fn drain_changed(self, mut visit: impl FnMut(Slot)) {

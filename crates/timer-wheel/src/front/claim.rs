@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr;
 
+use super::inbox::Address;
 use super::{Host, Outcome, Payload, Timer};
 use crate::contain::contain;
 use crate::slot::{Phase, Slot};
@@ -186,10 +187,11 @@ impl<H: Host, P: Payload<H>> Running<H, P> {
             Phase::Moved(moved) => Some(moved),
             _ => None,
         };
+        let address = Address::of(self.claim.timer.slot());
         let rearmed = self.claim.timer.slot().phase.advance(|p| next(p).map(Phase::Pending));
         let Some(deadline) = rearmed.ok().and_then(next) else { return Err(self) };
         let timer = self.claim.into_timer();
-        timer.core().post(timer.slot(), deadline);
+        timer.core().post(address, deadline);
         if timer.core().owners.load(Ordering::Relaxed) == 0 {
             // The last `Timers` swept while this was running.
             drop(timer.cancel_waiting());

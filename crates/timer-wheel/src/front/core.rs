@@ -6,7 +6,7 @@ use crossbeam_utils::CachePadded;
 
 use super::Host;
 use super::driver::Driving;
-use super::inbox::Inbox;
+use super::inbox::{Address, Inbox};
 use crate::arena::{Arena, FreeList, Freed, Page};
 use crate::slot::Slot;
 use crate::sync::{AtomicU64, AtomicUsize, Ordering, fence_after_rmw};
@@ -50,10 +50,10 @@ impl<H: Host> Core<H> {
     }
 
     /// Tells the driver of a new deadline. See [`Inbox::post`] for what the caller has done.
-    #[inline]
-    pub(super) fn post(&self, slot: Slot, deadline: u64) {
+    #[inline(always)]
+    pub(super) fn post(&self, address: Address, deadline: u64) {
         if deadline < NEVER {
-            self.inbox.post(slot, deadline);
+            self.inbox.post(address, deadline);
             self.host.wake_by(deadline);
         }
     }

@@ -20,6 +20,24 @@ pub(super) struct Inbox {
     pages: AtomicU64,
 }
 
+/// Where a slot is posted. Callers work it out before their locked instruction, where it overlaps
+/// with other work; afterwards every step of it would have to be waited for.
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    page: Page,
+    group: usize,
+    bit: u64,
+}
+
+impl Address {
+    #[inline]
+    pub(super) fn of(slot: Slot) -> Self {
+        let page = Page::of(slot);
+        let (group, bit) = page.locate(slot);
+        Self { page, group, bit }
+    }
+}
+
 impl Inbox {
     pub(super) fn new() -> Self {
         Self { floor: AtomicU64::new(u64::MAX), pages: AtomicU64::new(0) }
@@ -27,9 +45,8 @@ impl Inbox {
 
     /// The caller has stored `deadline` in the slot, passed a fence, and still holds a reference.
     #[inline]
-    pub(super) fn post(&self, slot: Slot, deadline: u64) {
-        let page = Page::of(slot);
-        page.mark_changed(slot);
+    pub(super) fn post(&self, Address { page, group, bit }: Address, deadline: u64) {
+        page.changed.set(group, bit);
         lower(&page.floor, deadline);
         self.post_pages(page.inbox_bit, deadline);
     }

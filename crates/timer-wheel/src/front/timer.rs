@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::task::Waker;
 
 use super::core::Core;
+use super::inbox::Address;
 use super::{Cancelling, Claim, Host, Outcome, Timers};
 use crate::slot::{Phase, Slot};
 use crate::sync::Ordering;
@@ -156,15 +157,16 @@ impl<H: Host> Timer<H> {
 
     /// Gives a pending timer a new deadline, or a running series its next one. Returns `false` at
     /// any other stage. After `true`, a `SeqCst` fence has been passed.
-    #[inline]
+    #[inline(always)]
     pub fn move_to(&self, deadline: u64) -> bool {
+        let (core, address) = (self.core(), Address::of(self.slot));
         let before = self.slot.phase.advance(|phase| match phase {
             Phase::Pending(_) => Some(Phase::Pending(deadline)),
             Phase::RunningSeries | Phase::Moved(_) => Some(Phase::Moved(deadline)),
             _ => None,
         });
         if let Ok(Phase::Pending(_)) = before {
-            self.core().post(self.slot, deadline);
+            core.post(address, deadline);
         }
         before.is_ok()
     }

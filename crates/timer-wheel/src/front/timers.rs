@@ -9,7 +9,7 @@ use crossbeam_utils::CachePadded;
 use super::claim::Vtable;
 use super::core::{Core, Role, TIDY};
 use super::driver::Driving;
-use super::inbox::Inbox;
+use super::inbox::{Address, Inbox};
 use super::{Host, Owner, Payload, Timer};
 use crate::arena::{Arena, Page};
 use crate::slot::{Phase, Slot, class_for};
@@ -96,9 +96,10 @@ impl<H: Host> Timers<H> {
         // overlap can get the same number, and those have no order to keep.
         let sequence = core.sequence.load(Ordering::Relaxed);
         let owner = self.occupy(Phase::Pending(deadline), sequence, 1, payload);
+        let address = Address::of(owner.timer().slot());
         let count = core.sequence.fetch_add(1, Ordering::Relaxed);
         fence_after_rmw();
-        core.post(owner.timer().slot(), deadline);
+        core.post(address, deadline);
         if (count + 1) % INSERTIONS_PER_TIDY == 0 {
             core.request_tidy();
         }

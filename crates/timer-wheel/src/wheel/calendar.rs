@@ -21,7 +21,9 @@ const LEVELS: usize = u64::BITS.div_ceil(LEVEL_BITS) as usize;
 /// Waste below this many hints is not worth a rebuild.
 const TOLERATED_WASTE: usize = 4096;
 
+/// Timers are looked at in batches of this size, unless there are only a few.
 const BATCH: usize = 1024;
+const WORTH_BATCHING: usize = 4;
 const PREFETCH_DISTANCE: usize = 32;
 
 /// A bucket's name. Buckets that open earlier have smaller ones.
@@ -242,17 +244,21 @@ impl<S: Store> Calendar<S> {
     }
 
     fn open(&mut self, store: &mut S, mut pile: Pile, place: Place) {
-        while pile.len() > 0 {
+        let sort_or_cascade = |this: &mut Self, store: &mut S, id| match redeem(store, id, place) {
+            Some(rank) if rank.deadline >> this.tick_bits <= this.position => {
+                this.ready.stage(Entry { rank, id });
+            }
+            Some(rank) => this.file_at(store, id, rank.deadline),
+            None => {}
+        };
+        while pile.len() > WORTH_BATCHING {
             while pile.len() > 0 && self.batch.len() < BATCH {
                 self.piles.pop_chunk(&mut pile, &mut self.batch);
             }
-            self.visit_batch(store, |this, store, id| match redeem(store, id, place) {
-                Some(rank) if rank.deadline >> this.tick_bits <= this.position => {
-                    this.ready.stage(Entry { rank, id });
-                }
-                Some(rank) => this.file_at(store, id, rank.deadline),
-                None => {}
-            });
+            self.visit_batch(store, sort_or_cascade);
+        }
+        while let Some(id) = self.piles.pop(&mut pile) {
+            sort_or_cascade(self, store, id);
         }
         self.ready.sort_staged();
     }

@@ -90,6 +90,10 @@ impl<Id: Copy> Ready<Id> {
     }
 
     pub(super) fn sort_staged(&mut self) {
+        if self.run.len() < 2 {
+            self.sorted = self.run.len();
+            return;
+        }
         if (self.run.len() - self.sorted) * 4 < self.sorted {
             self.stragglers.extend(self.run.drain(self.sorted..).map(Reverse));
             return;
