@@ -35,7 +35,7 @@ pub(super) struct Core<H> {
 /// Whoever holds `driving` is the driver.
 pub(super) struct Role {
     pub(super) driving: TryLock<Driving>,
-    /// No timer that has left the inbox is due before this.
+    /// No timer that a drain has filed or passed over is due before this.
     pub(super) filed_bound: AtomicU64,
 }
 

@@ -197,7 +197,9 @@ impl<H: Host> Core<H> {
 
     #[inline]
     fn publish_bound(&self, bound: Option<u64>) {
-        self.role.filed_bound.store(bound.unwrap_or(u64::MAX), Ordering::Relaxed);
+        // `next_due` may have read the floor before a drain put back the pages that it passed over.
+        let bound = bound.unwrap_or(u64::MAX).min(self.inbox.floor());
+        self.role.filed_bound.store(bound, Ordering::Relaxed);
     }
 
     /// Files some pages of the inbox, as [`Inbox::drain`](super::inbox::Inbox::drain) says. The caller
