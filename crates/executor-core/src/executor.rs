@@ -8,7 +8,7 @@ use crossbeam_utils::CachePadded;
 
 use crate::idle::Idle;
 use crate::queues::Queues;
-use crate::roster::{Roster, WorkerId, flag};
+use crate::roster::{Need, Roster, WorkerId, flag};
 use crate::{Source, ThreadStart, worker};
 
 /// The settings of an [`Executor`].
@@ -18,7 +18,7 @@ pub struct Config {
     pub workers: usize,
     /// How long a worker may be idle before it exits. The last stays until the source is drained.
     pub keep_alive: Option<Duration>,
-    /// The prefix of the threads' names. It must not contain a NUL.
+    /// The prefix of the threads' names. With a NUL in it, no thread can be started.
     pub thread_name: String,
     /// The threads' stack size in bytes.
     pub stack_size: Option<usize>,
@@ -78,7 +78,9 @@ impl<J: Send + 'static> Executor<J> {
     }
 
     /// Wakes a worker that stays only until the source is drained. See [`Source::is_drained`].
-    /// Returns `true` if there is none to finish closing, so that the caller must [`close`](Self::close) again.
+    ///
+    /// Returns `true` if the executor is closed and has no worker to notice, in which case the
+    /// caller must [`finish`](Self::finish) it.
     #[inline]
     pub fn wake_if_drained(&self, is_drained: impl FnOnce() -> bool) -> bool {
         self.roster.is(flag::CLOSED | flag::LINGERING) && is_drained() && {
@@ -99,9 +101,7 @@ impl<J: Send + 'static> Executor<J> {
         self.roster.is(flag::STAFFED)
     }
 
-    /// A number that changes when a worker begins to exit. If it differs between a call before
-    /// [`ensure_worker`](Self::ensure_worker) and one after publishing work and passing a `SeqCst`
-    /// fence, the thread that the work relied on may be gone.
+    /// A number that changes when a worker begins to exit, for [`restaff`](Self::restaff).
     #[inline]
     pub fn exits(&self) -> usize {
         self.roster.exits()
@@ -131,9 +131,21 @@ impl<J: Send + 'static> Executor<J> {
         if self.is_staffed() {
             return Ok(());
         }
-        let Some(id) = self.roster.reserve(true) else { return Ok(()) };
+        let Some(id) = self.roster.reserve(Need::AtLeastOne) else { return Ok(()) };
         self.start(source, id)
             .or_else(|error| self.roster.await_worker().then_some(()).ok_or(error))
+    }
+
+    /// Replaces a worker that left while work was on its way in. `exits` was read before
+    /// [`ensure_worker`](Self::ensure_worker); since then the work has been published, and a
+    /// `SeqCst` fence passed.
+    ///
+    /// # Errors
+    ///
+    /// If there is no worker and none could be started.
+    pub fn restaff(&self, source: &impl Source<Job = J>, exits: usize) -> io::Result<()> {
+        let has_lost_one = self.exits() != exits || !self.has_worker();
+        if has_lost_one { self.ensure_worker(source) } else { Ok(()) }
     }
 
     /// Starts a thread if there are fewer than configured, and says whether it did.
@@ -142,7 +154,9 @@ impl<J: Send + 'static> Executor<J> {
     ///
     /// If the thread could not be started.
     pub fn start_worker(&self, source: &impl Source<Job = J>) -> io::Result<bool> {
-        self.roster.reserve(false).map_or(Ok(false), |id| self.start(source, id).map(|()| true))
+        self.roster
+            .reserve(Need::UpToTarget)
+            .map_or(Ok(false), |id| self.start(source, id).map(|()| true))
     }
 
     /// Sets the number of workers and returns the old one. It starts none; surplus workers exit
@@ -160,7 +174,8 @@ impl<J: Send + 'static> Executor<J> {
         self.finish(source);
     }
 
-    pub(crate) fn finish(&self, source: &impl Source<Job = J>) {
+    /// Terminates the executor, if it is closed and drained and has no workers.
+    pub fn finish(&self, source: &impl Source<Job = J>) {
         if self.roster.finish(|| source.is_drained()) {
             self.queues.clear();
             source.terminated();

@@ -5,6 +5,9 @@
 //! if the leader is still busy by then. *Followers* sleep until they are rung. A worker takes the
 //! best bench with room, and a waker rings the best bench that is occupied.
 //!
+//! A worker that finds another one dealing with the source *stands by*: it sleeps as the deputy, or
+//! else as a follower, for a short time in either case.
+//!
 //! # Why no wake-up is lost
 //!
 //! ```text
@@ -109,23 +112,23 @@ impl Idle {
     }
 
     /// Sleeps until the alarm, a ring or `limit`, unless `has_work` by the time it has sat down.
-    /// Returns whether it slept as a stand-in, for all of its time.
+    /// Returns whether it slept as a backup, that is not as the leader, and was not rung.
     pub(crate) fn sleep(
         &self,
         alarm: Alarm,
         limit: Option<Instant>,
         has_work: impl FnOnce() -> bool,
     ) -> bool {
-        let stand_in = |watching| self.deputy.sit_alone(watching);
+        let deputy_seat = |watching| self.deputy.sit_alone(watching);
         let (seat, until) = match alarm {
             Alarm::Deadline { next_due, wake_at } => {
                 let as_leader = || Some((self.leader.sit_alone(next_due)?, wake_at));
                 let later = || wake_at?.checked_add(GRACE);
-                let as_deputy = || Some((stand_in(next_due)?, later()));
+                let as_deputy = || Some((deputy_seat(next_due)?, later()));
                 as_leader().or_else(as_deputy).unwrap_or_else(|| (self.followers.join(), None))
             }
             Alarm::StandBy { next_due, until } => {
-                (stand_in(next_due).unwrap_or_else(|| self.followers.join()), Some(until))
+                (deputy_seat(next_due).unwrap_or_else(|| self.followers.join()), Some(until))
             }
         };
         fence(Ordering::SeqCst);
@@ -140,7 +143,7 @@ impl Idle {
         waits && !ptr::eq(seat.bench, &self.leader) && seat.bench.bell.ticket() == seat.ticket
     }
 
-    /// What a stand-in should do instead of polling, if the work that is due at `due` is in hand.
+    /// What a backup should do instead of polling, if the work that is due at `due` is in hand.
     ///
     /// Two workers on tasks of nanoseconds cost more than twice what one does, so a second joins
     /// in only once the first has fallen behind.

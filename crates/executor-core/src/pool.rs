@@ -63,10 +63,13 @@ impl Pool {
     /// If the pool has no thread and cannot start one. The job is dropped.
     pub fn spawn(&self, job: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let jobs = &self.0.0;
+        let exits = jobs.executor().exits();
         jobs.0.unfinished.fetch_add(1, Ordering::Relaxed);
         fence(Ordering::SeqCst);
         jobs.executor().ensure_worker(jobs).inspect_err(|_| jobs.finish_one())?;
         jobs.executor().spawn(Box::new(job));
+        // The last worker stays for a job that is counted, so this can only fail to add another.
+        let _ = jobs.executor().restaff(jobs, exits);
         Ok(())
     }
 

@@ -80,6 +80,23 @@ pub(crate) enum Wish {
     Done,
 }
 
+/// How many workers a caller wants there to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Need {
+    UpToTarget,
+    /// The same, but one even if the target is zero.
+    AtLeastOne,
+}
+
+/// The answer to a worker that would exit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Leaves,
+    Stays,
+    /// It is the last, and stays only until the source is drained.
+    Lingers,
+}
+
 impl State {
     fn wanted(&self) -> usize {
         self.target.max(1)
@@ -189,16 +206,16 @@ impl Roster {
 
     /// Reserves a post for a new worker, which the caller must start and then `settle`. `None`
     /// means that there are enough, and that one of them exists unless the factory is calling.
-    pub(crate) fn reserve(&self, is_needed: bool) -> Option<WorkerId> {
+    pub(crate) fn reserve(&self, need: Need) -> Option<WorkerId> {
         let me = thread::current().id();
         let mut state = self.lock();
         loop {
-            let wanted = if is_needed { state.wanted() } else { state.target };
+            let wanted = if need == Need::AtLeastOne { state.wanted() } else { state.target };
             if state.finished || state.starters.contains(&me) {
                 return None;
             } else if state.live + state.starting < wanted {
                 break;
-            } else if state.live > 0 || !is_needed {
+            } else if state.live > 0 || need == Need::UpToTarget {
                 return None;
             }
             // The only thread is still being started, and that may fail.
@@ -250,36 +267,41 @@ impl Roster {
         state.live > 0
     }
 
-    /// Lets a worker exit if it is surplus or wishes to, unless it is needed. Says which.
-    /// `is_needed` is told whether the worker is the last.
+    /// Lets a worker exit if it is surplus or wishes to, unless it is needed. `is_needed` is told
+    /// whether the worker is the last.
     pub(crate) fn retire(
         &self,
         id: WorkerId,
         wish: Wish,
         is_needed: impl Fn(bool) -> bool,
-    ) -> bool {
+    ) -> Verdict {
         let mut state = self.lock();
-        if state.live <= state.wanted() {
-            let is_last = state.live == 1;
-            // Asked once beforehand, so that callers are seldom sent to the lock for nothing.
-            let stays = wish == Wish::None || is_needed(is_last) || {
-                let lost = flag::STAFFED | if is_last { flag::HAS_WORKER } else { 0 };
-                self.summary.store(state.summary() & !lost, Ordering::Relaxed);
-                self.exits.fetch_add(1, Ordering::Release);
-                fence(Ordering::SeqCst);
-                is_needed(is_last)
+        let is_last = state.live == 1;
+        // Asked once before the announcement, so that callers are seldom sent to the lock in vain.
+        let leaves = state.live > state.wanted()
+            || wish != Wish::None && !is_needed(is_last) && {
+                self.announce_exit(&state);
+                !is_needed(is_last)
             };
-            if stays {
-                if is_last && wish == Wish::IdleTooLong {
-                    state.lingering = Some(id.number);
-                }
-                self.publish(&state);
-                return false;
-            }
-        }
-        state.strike_off(id);
+        let verdict = if leaves {
+            state.strike_off(id);
+            Verdict::Leaves
+        } else if is_last && wish == Wish::IdleTooLong {
+            state.lingering = Some(id.number);
+            Verdict::Lingers
+        } else {
+            Verdict::Stays
+        };
         self.publish(&state);
-        true
+        verdict
+    }
+
+    /// Shows callers a pool with one worker less, until the next `publish`.
+    fn announce_exit(&self, state: &State) {
+        let lost = flag::STAFFED | if state.live == 1 { flag::HAS_WORKER } else { 0 };
+        self.summary.store(state.summary() & !lost, Ordering::Relaxed);
+        self.exits.fetch_add(1, Ordering::Release);
+        fence(Ordering::SeqCst);
     }
 
     pub(crate) fn stop_lingering(&self) {

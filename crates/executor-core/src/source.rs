@@ -43,8 +43,10 @@ pub trait Source: Clone + Send + 'static {
 
     /// Whether no work is waiting or running. The last worker stays until then.
     ///
-    /// New work is counted first; then comes a `SeqCst` fence, and [`Executor::ensure_worker`] or
-    /// [`Executor::has_worker`]. Work that leaves on another thread is followed by a fence and
+    /// New work is counted, then comes [`Executor::ensure_worker`], then it is published, and after
+    /// a `SeqCst` fence comes [`Executor::restaff`].
+    ///
+    /// Work that leaves on another thread is followed by a fence and
     /// [`Executor::wake_if_drained`].
     fn is_drained(&self) -> bool;
 

@@ -40,8 +40,14 @@ impl ThreadStart {
     ///
     /// # Errors
     ///
-    /// If the operating system refuses the thread.
+    /// If the operating system refuses the thread, or the name contains a NUL.
     pub fn spawn(self) -> io::Result<()> {
+        if self.name.contains('\0') {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "the thread name contains a NUL",
+            ));
+        }
         let mut builder = thread::Builder::new().name(self.name);
         if let Some(bytes) = self.stack_size {
             builder = builder.stack_size(bytes);

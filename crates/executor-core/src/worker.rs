@@ -7,7 +7,7 @@ use crossbeam_utils::Backoff;
 
 use crate::idle::Alarm;
 use crate::queues::Local;
-use crate::roster::{Wish, WorkerId, flag};
+use crate::roster::{Verdict, Wish, WorkerId, flag};
 use crate::sync::{BUSY_RETRIES, now};
 use crate::{Executor, Poll, Source, os};
 
@@ -141,7 +141,7 @@ impl<S: Source> Worker<'_, S> {
         let idle_too_long = exit_at.is_some_and(|exit_at| exit_at <= now());
         if idle_too_long {
             self.retire(Wish::IdleTooLong)?;
-            self.is_lingering = roster.is(flag::LINGERING);
+
             if !self.is_lingering {
                 // It stays because work has just come.
                 self.idle_since = None;
@@ -158,10 +158,13 @@ impl<S: Source> Worker<'_, S> {
                 || (idle_too_long || roster.is(flag::CLOSED)) && source.is_drained()
         };
         let limit = exit_at.filter(|_| !idle_too_long);
-        let stood_in = source.around_sleep(|| executor.idle.sleep(alarm, limit, has_work));
+        let was_backup = source.around_sleep(|| executor.idle.sleep(alarm, limit, has_work));
         self.was_idle = true;
-        let next_due = Some(source.next_due()).filter(|_| stood_in);
-        Continue(next_due.and_then(|time| executor.idle.stand_by(time, source.instant(time)?)))
+        if !was_backup {
+            return Continue(None);
+        }
+        let next_due = source.next_due();
+        Continue(source.instant(next_due).and_then(|due| executor.idle.stand_by(next_due, due)))
     }
 
     #[cold]
@@ -176,9 +179,11 @@ impl<S: Source> Worker<'_, S> {
             };
             has_work || !self.executor.queues.is_empty()
         };
-        if self.executor.roster.retire(self.id, wish, is_needed) {
+        let verdict = self.executor.roster.retire(self.id, wish, is_needed);
+        if verdict == Verdict::Leaves {
             return Break(());
         }
+        self.is_lingering = verdict == Verdict::Lingers;
         // Others may have missed our jobs on their way to the shared queue.
         self.was_idle = true;
         Continue(())

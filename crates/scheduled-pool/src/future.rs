@@ -15,33 +15,50 @@ use crate::{ScheduleError, TimeoutError};
 /// The future of [`ScheduledPool::sleep`](crate::ScheduledPool::sleep). Dropping it cancels its
 /// timer.
 #[must_use = "dropping a `Sleep` cancels it"]
-pub struct Sleep(Result<Owner<()>, ScheduleError>);
+pub struct Sleep {
+    /// `None` only if the first timer was refused.
+    task: Option<Owner<()>>,
+    /// Why the latest timer was refused. `task` is then an earlier one, which leads to the pool.
+    refusal: Option<ScheduleError>,
+}
 
 impl Sleep {
     #[inline]
     pub(crate) fn new(engine: &Engine, delay: Duration) -> Self {
+        let mut sleep = Self { task: None, refusal: None };
+        sleep.start(engine, delay);
+        sleep
+    }
+
+    #[inline]
+    fn start(&mut self, engine: &Engine, delay: Duration) {
         let start = Start::At(engine.shared().clock.after(delay));
-        Self(task::submit_once(engine, start, OnRefusal::Fail, || ()))
+        let task = task::submit_once(engine, start, OnRefusal::Fail, || ());
+        self.refusal = task.map(|task| self.task = Some(task)).err();
     }
 
     /// Makes the sleep end `delay` from now, even if it was over already.
     ///
-    /// After shutdown it ends with `ShutDown` instead. One that the pool refused stays refused.
+    /// If it was over, the pool may refuse the new timer, and after shutdown it always does. The
+    /// future then gives that error. A sleep that was refused from the start stays refused.
     #[inline]
     pub fn reset(&mut self, delay: Duration) {
-        let Ok(task) = &mut self.0 else { return };
+        let Some(task) = &mut self.task else { return };
         if !task::reschedule(task.timer(), |pool| pool.clock.after(delay)) {
             let engine = Engine::of(task.timer());
             // The new timer does not know the waker until it is polled.
             task.wake();
             self.cancel();
-            *self = engine.map_or(Self(Err(ScheduleError::ShutDown)), |it| Self::new(&it, delay));
+            match engine {
+                Some(engine) => self.start(&engine, delay),
+                None => self.refusal = Some(ScheduleError::ShutDown),
+            }
         }
     }
 
     #[inline]
     fn cancel(&mut self) {
-        if let Ok(task) = &mut self.0 {
+        if let Some(task) = &mut self.task {
             task.forget_waker();
             task::cancel_waiting(task.timer());
         }
@@ -52,11 +69,15 @@ impl Future for Sleep {
     type Output = Result<(), ScheduleError>;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let task = self.0.as_mut().map_err(|error| *error)?;
-        ready!(task.poll_end(context));
-        let has_fired = task.timer().outcome() == Some(Outcome::Completed);
-        Poll::Ready(if has_fired { Ok(()) } else { Err(ScheduleError::ShutDown) })
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { task, refusal } = self.get_mut();
+        if let (Some(task), None) = (task, &refusal) {
+            ready!(task.poll_end(context));
+            if task.timer().outcome() == Some(Outcome::Completed) {
+                return Poll::Ready(Ok(()));
+            }
+        }
+        Poll::Ready(Err(refusal.unwrap_or(ScheduleError::ShutDown)))
     }
 }
 
@@ -69,7 +90,7 @@ impl Drop for Sleep {
 
 impl fmt::Debug for Sleep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Sleep").field(&self.0.as_ref().map(|task| task.timer().stage())).finish()
+        f.debug_struct("Sleep").field("task", &self.task).field("refusal", &self.refusal).finish()
     }
 }
 

@@ -13,7 +13,7 @@ pub(crate) enum Scope<'a> {
     /// Running this task. A `Pool` frame lies further out.
     Running(&'a Timer),
     /// Dropping this task's closure, or waking its waiters.
-    Dropping(&'a Timer),
+    Ending(&'a Timer),
 }
 
 struct Frame<'a> {
@@ -45,7 +45,7 @@ impl Scope<'_> {
     fn host(&self) -> &Shared {
         match self {
             Self::Pool(engine) => engine.shared(),
-            Self::Running(timer) | Self::Dropping(timer) => timer.host(),
+            Self::Running(timer) | Self::Ending(timer) => timer.host(),
         }
     }
 }
@@ -70,7 +70,7 @@ fn any(test: impl Fn(Scope<'_>) -> bool) -> bool {
 
 /// Whether the task cannot end before the caller returns.
 pub(crate) fn is_inside_task(task: &Timer) -> bool {
-    any(|scope| matches!(scope, Scope::Running(timer) | Scope::Dropping(timer) if timer == task))
+    any(|scope| matches!(scope, Scope::Running(timer) | Scope::Ending(timer) if timer == task))
 }
 
 pub(crate) fn is_inside_pool(pool: &Shared) -> bool {

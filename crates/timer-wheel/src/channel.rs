@@ -42,8 +42,8 @@ struct Outlet<T> {
     /// Taken when the thread exits: a `Delivery` keeps the outlet alive, but not the channel.
     sender: std::sync::Mutex<Option<Sender<T>>>,
     thread: OnceLock<Thread>,
-    /// The time that the thread sleeps for, or zero while it is awake.
-    sleeping_for: AtomicU64,
+    /// The time that the thread sleeps until, or zero while it is awake.
+    sleeping_until: AtomicU64,
     stopped: AtomicBool,
     has_exited: AtomicBool,
 }
@@ -63,7 +63,7 @@ impl<T: Send + 'static> Driver<T> {
             timeline: Timeline::starting_now(),
             sender: Some(sender).into(),
             thread: OnceLock::new(),
-            sleeping_for: AtomicU64::new(0),
+            sleeping_until: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
             has_exited: AtomicBool::new(false),
         };
@@ -127,7 +127,7 @@ fn drive<T: Send + 'static>(timers: Timers<Outlet<T>>) {
             Poll::Busy => thread::yield_now(),
             Poll::Idle { next_due, wake_at } => {
                 // The sleeper's half of the protocol that `Host::wake_by` describes.
-                outlet.sleeping_for.store(next_due, Ordering::Relaxed);
+                outlet.sleeping_until.store(next_due, Ordering::Relaxed);
                 // Unmodelled: this thread is not loom's. The models of the inbox go to sleep in the
                 // same way.
                 fence(Ordering::SeqCst);
@@ -137,7 +137,7 @@ fn drive<T: Send + 'static>(timers: Timers<Outlet<T>>) {
                         None => thread::park(),
                     }
                 }
-                outlet.sleeping_for.store(0, Ordering::Relaxed);
+                outlet.sleeping_until.store(0, Ordering::Relaxed);
             }
         }
     }
@@ -159,7 +159,7 @@ impl<T> Outlet<T> {
 
 impl<T: Send + 'static> Host for Outlet<T> {
     fn wake_by(&self, time: u64) {
-        if time < self.sleeping_for.load(Ordering::Relaxed) {
+        if time < self.sleeping_until.load(Ordering::Relaxed) {
             self.thread.get().inspect(|thread| thread.unpark());
         }
     }

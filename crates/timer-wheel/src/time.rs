@@ -20,14 +20,12 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    /// The time at which a timeline was made.
+    pub const ORIGIN: u64 = ORIGIN;
+
     /// A timeline whose range lies around the present.
     pub fn starting_now() -> Self {
         Self { origin: Instant::now() }
-    }
-
-    /// The time at which this timeline was made.
-    pub fn origin(&self) -> u64 {
-        ORIGIN
     }
 
     /// Reads the system's monotonic clock.

@@ -2,7 +2,8 @@
 //!
 //! Its workers sleep without a timeout, and are woken when something falls due. Callers and the
 //! clock meet like callers and sleepers: a caller publishes a deadline, passes a fence and reads
-//! the time; the clock stores the time, passes a fence and wakes a worker, which reads the deadline.
+//! the time; the clock stores the time, passes a fence and wakes a worker, which reads the
+//! deadline.
 //!
 //! `advance` only sets a target. Whoever finds every worker asleep takes the next step towards it,
 //! and that is usually the last worker to become idle, which then stays awake to run what is due.
@@ -65,7 +66,7 @@ impl ManualClock {
     /// A clock that shows the present.
     pub fn new() -> Self {
         let timeline = Timeline::starting_now();
-        let time = AtomicU64::new(timeline.origin());
+        let time = AtomicU64::new(Timeline::ORIGIN);
         Self(Arc::new(Inner { timeline, time, state: Mutex::default(), arrived: Condvar::new() }))
     }
 
@@ -182,7 +183,7 @@ impl RefUnwindSafe for ManualClock {}
 
 impl fmt::Debug for ManualClock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let elapsed = Duration::from_nanos(self.time() - self.0.timeline.origin());
+        let elapsed = Duration::from_nanos(self.time() - Timeline::ORIGIN);
         f.debug_struct("ManualClock").field("elapsed", &elapsed).finish()
     }
 }

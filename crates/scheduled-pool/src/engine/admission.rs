@@ -55,9 +55,9 @@ impl Shared {
 }
 
 impl Engine {
-    /// As `submit`, but kept out of its caller.
+    /// As `submit`, for paths that are not worth a second inlined copy.
     #[inline(never)]
-    pub(crate) fn submit_rarely<P: Payload<Shared>>(
+    pub(crate) fn submit_outlined<P: Payload<Shared>>(
         &self,
         start: Start,
         on_refusal: OnRefusal,
@@ -114,7 +114,7 @@ impl Engine {
             shared.depart(Event::Left);
             fence(Ordering::SeqCst);
             if shared.executor.wake_if_drained(|| shared.is_drained()) {
-                shared.executor.close(self);
+                shared.executor.finish(self);
             }
             no_thread(&error)
         })
@@ -124,9 +124,8 @@ impl Engine {
     #[cold]
     fn settle_race(&self, timer: &Timer, exits: usize) -> Result<(), ScheduleError> {
         let Shared { executor, lifecycle, .. } = self.shared();
-        let lost_worker = executor.exits() != exits || !executor.has_worker();
-        if lost_worker && !lifecycle.flags().is_shut_down() {
-            if let Err(error) = executor.ensure_worker(self) {
+        if !lifecycle.flags().is_shut_down() {
+            if let Err(error) = executor.restaff(self, exits) {
                 task::cancel_waiting(timer);
                 if matches!(timer.stage(), Stage::Cancelling | Stage::Ended(Outcome::Cancelled)) {
                     return Err(no_thread(&error));
@@ -134,6 +133,7 @@ impl Engine {
             }
         }
         task::cancel_if_excluded(timer);
+        // The policies may allow the task, but the pool can have terminated without counting it.
         if lifecycle.flags().is_shut_down() && !executor.has_worker() {
             task::cancel_waiting(timer);
         }

@@ -95,7 +95,7 @@ impl Lifecycle {
         }
     }
 
-    pub(crate) fn terminate(&self) {
+    pub(crate) fn mark_terminated(&self) {
         self.raise(TERMINATED);
         self.terminated.set();
     }

@@ -128,6 +128,6 @@ impl Host for Shared {
 
     #[inline]
     fn around_end(timer: &Timer, run: impl FnOnce()) {
-        Scope::Dropping(timer).enter(run);
+        Scope::Ending(timer).enter(run);
     }
 }

@@ -48,11 +48,12 @@ impl Engine {
         }
     }
 
-    /// The last task has been cancelled, and there is no worker to notice.
+    /// The last task has been cancelled, and there is no worker to notice. If the pool is gone as
+    /// well, nobody is left to see it terminate.
     #[cold]
-    pub(crate) fn terminate_after(last: &Timer) {
+    pub(crate) fn finish_after(last: &Timer) {
         if let Some(engine) = Self::of(last) {
-            engine.shared().executor.close(&engine);
+            engine.shared().executor.finish(&engine);
         }
     }
 
@@ -69,6 +70,6 @@ impl Engine {
         if let Some(hook) = hook {
             Scope::Pool(self).enter(|| contain(hook));
         }
-        shared.lifecycle.terminate();
+        shared.lifecycle.mark_terminated();
     }
 }

@@ -1,8 +1,8 @@
 //! The calls that run a batch of tasks and wait for it.
 
-use std::pin::Pin;
+use std::mem;
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
@@ -28,7 +28,7 @@ impl ScheduledPool {
         limit: Option<Duration>,
     ) -> Result<Vec<Result<T, JoinError>>, ScheduleError> {
         let limit = Limit::after(limit.unwrap_or(Duration::MAX));
-        let mut batch = Batch::execute(self, tasks)?;
+        let mut batch = Batch::execute(self, tasks, |_, _| {})?;
         // The last ends last, as a rule, so this thread is woken once and not for each.
         let _ = batch.0.iter().rev().all(|task| task.wait_timeout(limit.remaining()));
         Ok(batch
@@ -43,8 +43,8 @@ impl ScheduledPool {
     ///
     /// # Errors
     ///
-    /// The last failure if no task succeeds. Also if there are no tasks, if the pool refuses one, or
-    /// if `limit` passes in real time.
+    /// The last failure if no task succeeds. Also if there are no tasks, if the pool refuses one,
+    /// or if `limit` passes in real time.
     #[doc(alias = "invokeAny")]
     pub fn invoke_any<T, E, F>(
         &self,
@@ -58,26 +58,25 @@ impl ScheduledPool {
     {
         let limit = Limit::after(limit.unwrap_or(Duration::MAX));
         let (sender, ended) = crossbeam_channel::unbounded();
-        let mut batch = Batch::execute(self, tasks).map_err(InvokeError::Rejected)?;
+        let mut batch = Batch::execute(self, tasks, |index, task| {
+            let report = Waker::from(Arc::new(Report { index, sender: sender.clone() }));
+            task.wake_at_end(&report);
+        })
+        .map_err(InvokeError::Rejected)?;
         let mut failure = InvokeError::Empty;
-        let (mut unpolled, mut unfinished) = (0..batch.0.len(), batch.0.len());
-        let mut is_counted = vec![false; unfinished];
+        let mut is_counted = vec![false; batch.0.len()];
+        let mut unfinished = batch.0.len();
         while unfinished > 0 {
-            let woken = || ended.recv_timeout(limit.remaining()).ok();
-            let index = unpolled.next().or_else(woken).ok_or(InvokeError::Elapsed)?;
-            // A task that ends during its first poll can be reported all the same.
-            if is_counted[index] {
+            let index = ended.recv_timeout(limit.remaining()).map_err(|_| InvokeError::Elapsed)?;
+            if mem::replace(&mut is_counted[index], true) {
                 continue;
             }
-            let waker = Waker::from(Arc::new(Report { index, sender: sender.clone() }));
-            failure = match Pin::new(&mut batch.0[index]).poll(&mut Context::from_waker(&waker)) {
-                Poll::Pending => continue,
-                Poll::Ready(Ok(Ok(value))) => return Ok(value),
-                Poll::Ready(Ok(Err(error))) => InvokeError::Failed(error),
-                Poll::Ready(Err(error)) => InvokeError::Ended(error),
-            };
-            is_counted[index] = true;
             unfinished -= 1;
+            failure = match batch.0[index].try_join().expect("a report follows the end") {
+                Ok(Ok(value)) => return Ok(value),
+                Ok(Err(error)) => InvokeError::Failed(error),
+                Err(error) => InvokeError::Ended(error),
+            };
         }
         Err(failure)
     }
@@ -90,10 +89,12 @@ impl<T: Send + 'static> Batch<T> {
     fn execute<F: FnOnce() -> T + Send + 'static>(
         pool: &ScheduledPool,
         tasks: impl IntoIterator<Item = F>,
+        accepted: impl Fn(usize, &mut TaskHandle<T>),
     ) -> Result<Self, ScheduleError> {
         let mut batch = Self(Vec::new());
-        for task in tasks {
+        for (index, task) in tasks.into_iter().enumerate() {
             batch.0.push(pool.execute(task)?);
+            accepted(index, &mut batch.0[index]);
         }
         Ok(batch)
     }

@@ -63,8 +63,8 @@ impl ScheduledPool {
     /// wait for that, and does not ask running tasks to stop.
     ///
     /// Before it returns, it cancels the tasks that the two policies exclude (by default, every
-    /// series) and those that can never fire. One-shots that are already due always run. A task that
-    /// is being scheduled at the same moment is rejected, run or cancelled.
+    /// series) and those that can never fire. One-shots that are already due always run. A task
+    /// that is being scheduled at the same moment is rejected, run or cancelled.
     pub fn shutdown(&self) {
         self.engine.shutdown();
     }

@@ -45,6 +45,10 @@ impl ScheduledPool {
     }
 
     /// The time by the pool's clock.
+    ///
+    /// # Panics
+    ///
+    /// Only as [`ManualClock::now`](crate::ManualClock::now) does.
     pub fn now(&self) -> Instant {
         self.engine.shared().clock.instant()
     }

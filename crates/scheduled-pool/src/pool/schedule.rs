@@ -141,8 +141,8 @@ impl ScheduledPool {
 
     /// A future that is ready `delay` after this call, under any async runtime.
     ///
-    /// It is an empty task of this pool. If the pool refuses it, the future gives that error without
-    /// asking `on_rejected`; if the pool cancels it, the future gives `ShutDown`.
+    /// It is an empty task of this pool. If the pool refuses it, the future gives that error
+    /// without asking `on_rejected`; if the pool cancels it, the future gives `ShutDown`.
     #[inline]
     pub fn sleep(&self, delay: Duration) -> Sleep {
         Sleep::new(&self.engine, delay)

@@ -91,7 +91,7 @@ fn end_cancelled(shared: &Shared, timer: &Timer, cancelling: Cancelling<'_, Shar
     shared.depart(Event::Cancelled);
     drop(cancelling);
     if shared.executor.wake_if_drained(|| shared.is_drained()) {
-        Engine::terminate_after(timer);
+        Engine::finish_after(timer);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use timer_wheel::front::Outcome;
@@ -15,7 +15,7 @@ use crate::engine::Timer;
 /// Controls a task, without the right to its result. Two are equal if they lead to the same task.
 ///
 /// It is one pointer wide and stays usable after the task has ended and the pool is gone. Dropping
-/// it does nothing to the task. Cloning panics beyond sixteen million references to one task.
+/// it does nothing to the task. Making more than sixteen million for one task panics.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct TaskRef(Timer);
 
@@ -153,6 +153,13 @@ impl<T> TaskHandle<T> {
     }
 
     task_methods!();
+
+    /// Has `waker` woken once or twice, when the task has ended.
+    pub(crate) fn wake_at_end(&mut self, waker: &Waker) {
+        if self.0.poll_end(&Context::from_waker(waker)).is_ready() {
+            waker.wake_by_ref();
+        }
+    }
 
     /// Takes the result if the task has ended, as [`join`](Self::join) would, and does not block.
     ///

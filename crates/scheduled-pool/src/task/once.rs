@@ -22,7 +22,7 @@ pub(crate) fn submit_once<T: Send + 'static>(
 ) -> Result<Owner<T>, ScheduleError> {
     match decorate(engine, start, false) {
         None => engine.submit(start, on_refusal, Once { body, wrapper: Bare }),
-        Some((start, wrapper)) => engine.submit_rarely(start, on_refusal, Once { body, wrapper }),
+        Some((start, wrapper)) => engine.submit_outlined(start, on_refusal, Once { body, wrapper }),
     }
 }
 

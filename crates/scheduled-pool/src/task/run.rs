@@ -73,7 +73,7 @@ impl Turn {
     pub(super) fn end<T, L>(self, ending: Ending<Shared, Output<T>>, leftovers: L, end: End<T>) {
         let timer = ending.timer();
         if std::mem::needs_drop::<L>() {
-            Scope::Dropping(timer).enter(|| contain(|| drop(leftovers)));
+            Scope::Ending(timer).enter(|| contain(|| drop(leftovers)));
         }
         if self.is_in_pool {
             let is_cancelled = matches!(end, End::Cancelled);

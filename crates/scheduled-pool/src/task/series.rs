@@ -25,7 +25,7 @@ pub(crate) fn submit_series<R: IntoNext>(
     match decorate(engine, start, true) {
         None => engine.submit(start, on_refusal, Series { body, wrapper: Bare, cadence }),
         Some((start, wrapper)) => {
-            engine.submit(start, on_refusal, Series { body, wrapper, cadence })
+            engine.submit_outlined(start, on_refusal, Series { body, wrapper, cadence })
         }
     }
 }

@@ -105,8 +105,9 @@ impl Wrap for Wrapper {
     }
 }
 
-/// Asks the `decorate` hook, if there is one, for a new task's wrapper. If the hook panics, the task
-/// is made due at once with a wrapper that passes the panic on, so that it ends like any other.
+/// Asks the `decorate` hook, if there is one, for a new task's wrapper. If the hook panics, the
+/// task is made due at once with a wrapper that passes the panic on, so that it ends like any
+/// other.
 #[inline]
 pub(super) fn decorate(
     engine: &Engine,

@@ -151,6 +151,20 @@ fn reset_starts_a_finished_sleep_again() {
 }
 
 #[test]
+fn reset_that_found_the_pool_full_can_be_tried_again() {
+    let (pool, clock) = build_manual(ScheduledPool::builder().max_tasks(1));
+    let mut sleep = pool.sleep(ms(1));
+    clock.advance(ms(1));
+    let takes_the_only_place = pool.sleep(HOUR);
+    sleep.reset(ms(1));
+    assert_eq!(poll(&mut sleep), Ready(Err(ScheduleError::Full)));
+    drop(takes_the_only_place);
+    sleep.reset(ms(1));
+    clock.advance(ms(1));
+    assert_eq!(poll(&mut sleep), Ready(Ok(())));
+}
+
+#[test]
 fn reset_after_shutdown_wakes_the_waiter_with_the_error() {
     let (pool, _clock) = manual_pool(1);
     let mut sleep = pool.sleep(HOUR);

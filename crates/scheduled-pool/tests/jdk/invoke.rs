@@ -164,3 +164,33 @@ fn any_asks_the_losers_to_stop_and_does_not_wait_for_them() {
         assert_eq!(stops.entries(), [true]);
     });
 }
+
+#[test]
+fn invoke_any_gives_the_first_success_even_while_it_is_still_submitting() {
+    let pool = ScheduledPool::new(2);
+    let pool_is_at = |pending, running| {
+        let stats = pool.stats();
+        (stats.pending, stats.running) == (pending, running)
+    };
+    let (release, released) = crossbeam_channel::bounded::<()>(0);
+    let mut release = Some(release);
+    // Task 1 ends, and then task 0, before the iterator says that there are no more.
+    let tasks = (0..3).map_while(|index| {
+        if index == 2 {
+            eventually(|| pool_is_at(0, 1));
+            // Only the worker of task 1 is free, and it has made that end visible by now.
+            pool.execute(|| ()).unwrap().wait();
+            release.take();
+            eventually(|| pool_is_at(0, 0));
+            return None;
+        }
+        let released = released.clone();
+        Some(move || {
+            if index == 0 {
+                released.recv().unwrap_err();
+            }
+            Ok::<_, ()>(index)
+        })
+    });
+    assert_eq!(pool.invoke_any(tasks, None).unwrap(), 1);
+}

@@ -46,8 +46,8 @@ impl Bitmap {
         raise(&self.summary[group / 64], 1 << (group % 64));
     }
 
-    /// Empties the lowest groups until about `wanted` slots have been taken, or none are left. Shows
-    /// `taken` each group with its slots, and so calls it at most `wanted` times.
+    /// Empties the lowest groups until about `wanted` slots have been taken, or none are left.
+    /// Shows `taken` each group with its slots, and so calls it at most `wanted` times.
     pub(super) fn take_some(&self, mut wanted: usize, taken: &mut impl FnMut(usize, u64)) {
         for (word, summary) in self.summary.iter().enumerate() {
             let (mut chosen, mut expected) = (0, 0);

@@ -205,6 +205,10 @@ impl Arena {
         self.lent().saturating_sub(returning) < self.usage.trim_below.load(Ordering::Relaxed)
     }
 
+    pub(crate) fn page_count(&self) -> usize {
+        self.directory.read(&epoch::pin()).listings.len()
+    }
+
     /// Shows `visit` every page. Only the driver may keep what it is shown (rule 1).
     pub(crate) fn for_each_page(&self, visit: impl FnMut(&Listing)) {
         self.directory.read(&epoch::pin()).listings.iter().for_each(visit);

@@ -7,16 +7,12 @@ use crossbeam_utils::CachePadded;
 use super::Host;
 use super::driver::Driving;
 use super::inbox::{Address, Inbox};
+use super::tidy::TidyAt;
 use crate::arena::{Arena, FreeList, Freed, Page};
 use crate::slot::Slot;
-use crate::sync::{AtomicU64, AtomicUsize, Ordering, fence_after_rmw};
+use crate::sync::{AtomicU64, AtomicUsize};
 use crate::time::NEVER;
 use crate::try_lock::TryLock;
-
-/// The value of `tidy_at` while no tidying is owed.
-pub(super) const TIDY: u64 = u64::MAX;
-/// The value of `tidy_at` until the driver has chosen a time.
-pub(super) const TIDY_REQUESTED: u64 = 0;
 
 pub(super) struct Core<H> {
     pub(super) host: H,
@@ -26,8 +22,7 @@ pub(super) struct Core<H> {
     /// The one word that every insertion writes.
     pub(super) sequence: CachePadded<AtomicU64>,
     pub(super) role: CachePadded<Role>,
-    /// When to drain the inbox and give memory back, although no timer is due.
-    pub(super) tidy_at: AtomicU64,
+    pub(super) tidy_at: TidyAt,
     /// How many `Timers` there are.
     pub(super) owners: AtomicUsize,
 }
@@ -55,21 +50,6 @@ impl<H: Host> Core<H> {
         if deadline < NEVER {
             self.inbox.post(address, deadline);
             self.host.wake_by(deadline);
-        }
-    }
-
-    #[cold]
-    pub(super) fn request_tidy(&self) {
-        // Always a write, for the fence, but one that keeps a time already chosen.
-        let request = |at| Some(if at == TIDY { TIDY_REQUESTED } else { at });
-        // Unmodelled: each caller's last fence implies it, but on x86 that is no fence.
-        let (Ok(before) | Err(before)) =
-            self.tidy_at.fetch_update(Ordering::Release, Ordering::Relaxed, request);
-        fence_after_rmw();
-        if self.host.is_polled() {
-            self.host.wake_by(if before == TIDY { TIDY_REQUESTED } else { before });
-        } else {
-            self.tidy_if_unpolled();
         }
     }
 

@@ -7,19 +7,20 @@
 //! correctly by the calendar, or covered by the inbox's floor. The driver takes the calendar's
 //! least entry and *then* reads the floor. Whatever was scheduled before that entry's timer has
 //! lowered the floor by then, so if the floor is later than the entry, nothing comes before it.
-//! Otherwise the driver drains the inbox and looks again. An entry that is still the least after a
-//! drain that began after it was ranked needs no second check, so a stream of ties cannot keep the
-//! driver draining.
+//! Otherwise the driver drains every page that could hold a due timer, and looks again. An entry
+//! that is still the least after a drain that began after it was ranked needs no second check, so a
+//! stream of ties cannot keep the driver draining.
 //!
 //! The entry may be stale. The driver pins the slot, so that it cannot be reused, compares the
 //! sequence number, and claims with a compare-exchange on the deadline. If either differs, the
 //! change has been posted, and the entry is dropped.
 
-use super::core::{Core, TIDY, TIDY_REQUESTED};
+use super::core::Core;
+use super::inbox::Pages;
 use super::pacing::Pacing;
 use super::{Claim, Config, Host, Timers};
 use crate::slot::Slot;
-use crate::sync::{Ordering, fence};
+use crate::sync::Ordering;
 use crate::time::nanos;
 use crate::wheel::{Calendar, Entry, Place, Rank, Store};
 
@@ -44,7 +45,7 @@ pub enum Poll<H: Host> {
 }
 
 /// The arena, as the calendar sees it.
-struct Slots;
+pub(super) struct Slots;
 
 impl Store for Slots {
     type Id = Slot;
@@ -72,12 +73,12 @@ impl Store for Slots {
 
 /// What only the driver touches.
 pub(super) struct Driving {
-    calendar: Calendar<Slots>,
+    pub(super) calendar: Calendar<Slots>,
     /// The latest reading of the clock. One reading serves every timer that was due by then.
-    now: u64,
+    pub(super) now: u64,
     pacing: Pacing,
-    tidy_delay: u64,
-    next_page_to_tidy: usize,
+    pub(super) tidy_delay: u64,
+    pub(super) next_page_to_tidy: usize,
 }
 
 impl Driving {
@@ -126,22 +127,16 @@ impl<H: Host> Timers<H> {
         self.core().next_due()
     }
 
-    /// No pending timer is due before this, and unlike [`next_due`](Self::next_due) it is only
-    /// early by a bucket at most. Waits for a thread that is polling.
+    /// The earliest deadline, except that it can be sooner after a timer was cancelled or
+    /// postponed. `None` if no timer will fire. Waits for a thread that is polling.
     pub fn next_deadline(&self) -> Option<u64> {
         let core = self.core();
         core.as_driver(|driving| {
-            core.drain(driving, |_, _| true);
+            core.drain(driving, Pages::DueBy(u64::MAX));
             let deadline = driving.calendar.next_deadline(&mut Slots);
             core.publish_bound(deadline);
             deadline
         })
-    }
-
-    /// Gives memory back now, if that was going to be done later and nobody is left to. For a
-    /// thread that has polled, after [`Host::is_polled`] has stopped counting it.
-    pub fn tidy(&self) {
-        self.core().tidy_if_unpolled();
     }
 
     #[inline]
@@ -154,8 +149,7 @@ impl<H: Host> Timers<H> {
             let could_be_undercut = core.inbox.floor() <= rank.map_or(driving.now, |r| r.deadline);
             if could_be_undercut && ranked_before_drain != Some(rank) {
                 ranked_before_drain = Some(rank);
-                let now = driving.now;
-                core.drain(driving, |_, floor| floor <= now);
+                core.drain(driving, Pages::DueBy(driving.now));
                 continue;
             }
             let entry = first?;
@@ -192,28 +186,26 @@ impl<H: Host> Core<H> {
         // In this order: a drain lowers the bound before it raises the floor.
         let floor = self.inbox.floor();
         let filed = self.role.filed_bound.load(Ordering::Relaxed);
-        floor.min(filed).min(self.tidy_at.load(Ordering::Relaxed))
+        floor.min(filed).min(self.tidy_at.get())
     }
 
     #[inline]
-    fn publish_bound(&self, bound: Option<u64>) {
+    pub(super) fn publish_bound(&self, bound: Option<u64>) {
         // `next_due` may have read the floor before a drain put back the pages that it passed over.
         let bound = bound.unwrap_or(u64::MAX).min(self.inbox.floor());
         self.role.filed_bound.store(bound, Ordering::Relaxed);
     }
 
-    /// Files some pages of the inbox, as [`Inbox::drain`](super::inbox::Inbox::drain) says. The caller
-    /// publishes the bound before it gives up the role.
+    /// Files pages of the inbox. The caller publishes the bound before it gives up the role.
     #[inline(never)]
-    fn drain(&self, driving: &mut Driving, is_wanted: impl Fn(usize, u64) -> bool) -> usize {
+    pub(super) fn drain(&self, driving: &mut Driving, pages: Pages) {
         self.publish_bound(Some(0));
         let file = |slot| driving.calendar.file_soon(&mut Slots, slot);
-        let pages = self.inbox.drain(&self.arena, is_wanted, file);
+        self.inbox.drain(&self.arena, pages, file);
         driving.calendar.file_the_rest(&mut Slots);
         if driving.calendar.is_cluttered(self.arena.lent()) {
             driving.rebuild();
         }
-        pages
     }
 
     #[inline(never)]
@@ -222,50 +214,19 @@ impl<H: Host> Core<H> {
         // A later floor is simply slept for. Most timeouts are cancelled long before they are
         // due, and then the driver never sees them.
         if self.inbox.floor() <= soon {
-            self.drain(driving, |_, floor| floor <= soon);
+            self.drain(driving, Pages::DueBy(soon));
         }
         let Driving { calendar, pacing, now, .. } = driving;
         let first = calendar.next_deadline(&mut Slots);
         let batch_end = first.filter(|&first| first <= soon).and_then(|first| {
             pacing.batch_end(calendar.look_ahead(&mut Slots, pacing.held_until(first)))
         });
+        // Asked again, since looking ahead can have dropped the first.
         self.publish_bound(calendar.next_deadline(&mut Slots));
-        let next_due = pacing.sleep_for(*now, self.next_due());
+        let next_due = pacing.sleep_until(*now, self.next_due());
         // An unfiled timer may come before the batch.
         let wake_at = batch_end.map_or(next_due, |end| end.min(pacing.held_until(next_due)));
         Poll::Idle { next_due, wake_at: wake_at.max(next_due) }
-    }
-
-    #[inline]
-    fn tidy_if_due(&self, driving: &mut Driving) {
-        match self.tidy_at.load(Ordering::Relaxed) {
-            at if at > driving.now => {}
-            TIDY_REQUESTED if driving.tidy_delay > 0 => {
-                self.tidy_at.store(driving.now + driving.tidy_delay, Ordering::Relaxed);
-            }
-            _ => {
-                // A page at a time, with the timers that fall due in between.
-                let next = driving.next_page_to_tidy;
-                let pages = self.drain(driving, |page, _| page == next);
-                driving.next_page_to_tidy = if next + 1 < pages { next + 1 } else { 0 };
-                if driving.next_page_to_tidy == 0 {
-                    self.finish_tidying(driving);
-                }
-            }
-        }
-    }
-
-    /// With nobody polling, a request that found the role taken is left to whoever held it.
-    pub(super) fn tidy_if_unpolled(&self) {
-        loop {
-            // Pairs with the fence in `request_tidy`, which follows the request.
-            fence(Ordering::SeqCst);
-            if self.host.is_polled() || self.tidy_at.load(Ordering::Relaxed) == TIDY {
-                return;
-            }
-            let Some(mut driving) = self.role.driving.try_lock() else { return };
-            self.finish_tidying(&mut driving);
-        }
     }
 
     /// Waits for the role, as a thread that does not poll.
@@ -273,15 +234,5 @@ impl<H: Host> Core<H> {
         let result = f(&mut self.role.driving.lock());
         self.tidy_if_unpolled();
         result
-    }
-
-    #[cold]
-    fn finish_tidying(&self, driving: &mut Driving) {
-        self.tidy_at.swap(TIDY, Ordering::Acquire);
-        self.trim(driving);
-        if driving.calendar.is_oversized(self.arena.lent()) {
-            driving.rebuild();
-        }
-        self.publish_bound(driving.calendar.lower_bound());
     }
 }

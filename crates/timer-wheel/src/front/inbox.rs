@@ -38,6 +38,14 @@ impl Address {
     }
 }
 
+/// Which pages to drain.
+#[derive(Clone, Copy)]
+pub(super) enum Pages {
+    /// Those that may hold a timer that is due by this time.
+    DueBy(u64),
+    Nth(usize),
+}
+
 impl Inbox {
     pub(super) fn new() -> Self {
         Self { floor: AtomicU64::new(u64::MAX), pages: AtomicU64::new(0) }
@@ -62,30 +70,28 @@ impl Inbox {
         self.floor.load(Ordering::Acquire)
     }
 
-    /// Shows `visit` every slot that was posted before this call, in the pages that `is_wanted`
-    /// picks by their number and floor. Returns the number of pages. For the driver only.
-    pub(super) fn drain(
-        &self,
-        arena: &Arena,
-        is_wanted: impl Fn(usize, u64) -> bool,
-        mut visit: impl FnMut(Slot),
-    ) -> usize {
+    /// Shows `visit` every slot that was posted before this call, in the `wanted` pages. For the
+    /// driver only.
+    pub(super) fn drain(&self, arena: &Arena, wanted: Pages, mut visit: impl FnMut(Slot)) {
+        let is_wanted = |index, floor| match wanted {
+            Pages::DueBy(time) => floor <= time,
+            Pages::Nth(nth) => index == nth,
+        };
         reset(&self.floor);
         let posted = take(&self.pages);
-        let (mut count, mut left, mut floor_left) = (0, 0, u64::MAX);
+        let (mut index, mut left, mut floor_left) = (0, 0, u64::MAX);
         arena.for_each_page(|&Listing { page, inbox_bit, .. }| {
             match (posted & inbox_bit != 0).then(|| page.floor.load(Ordering::Relaxed)) {
                 None | Some(u64::MAX) => {}
-                Some(floor) if is_wanted(count, floor) => {
+                Some(floor) if is_wanted(index, floor) => {
                     reset(&page.floor);
                     page.drain_changed(&mut visit);
                 }
                 Some(floor) => (left, floor_left) = (left | inbox_bit, floor_left.min(floor)),
             }
-            count += 1;
+            index += 1;
         });
         self.post_pages(left, floor_left);
-        count
     }
 }
 

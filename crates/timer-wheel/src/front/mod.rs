@@ -18,6 +18,7 @@ mod owner;
 mod pacing;
 mod sweep;
 mod tally;
+mod tidy;
 #[allow(unsafe_code)]
 mod timer;
 #[allow(unsafe_code)]

@@ -37,9 +37,9 @@ impl Pacing {
         (batch.len() >= self.smallest_batch).then(|| batch[0].rank.deadline)
     }
 
-    /// The time to sleep for. Deadlines that keep getting earlier would each cut the sleep short,
+    /// The time to sleep until. Deadlines that keep getting earlier would each cut the sleep short,
     /// so during such a rush the sleeper comes back soon by itself.
-    pub(super) fn sleep_for(&mut self, now: u64, next_due: u64) -> u64 {
+    pub(super) fn sleep_until(&mut self, now: u64, next_due: u64) -> u64 {
         let is_hasty = next_due < self.planned_for && now.abs_diff(self.planned_at) < 2 * CALM;
         self.hasty_plans = if is_hasty { self.hasty_plans.saturating_add(1) } else { 0 };
         (self.planned_at, self.planned_for) = (now, next_due);

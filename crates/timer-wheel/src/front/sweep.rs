@@ -68,6 +68,7 @@ fn detach(slot: Slot) -> Option<Rank> {
     let sequence = slot.sequence.load(Ordering::Relaxed);
     let before = slot.phase.advance(|phase| match phase {
         Phase::Pending(deadline) => {
+            // Before the swap, so that whoever sees the new phase finds the deadline.
             slot.sequence.store(deadline, Ordering::Relaxed);
             Some(Phase::Detached)
         }

@@ -13,7 +13,7 @@ use crate::sync::Ordering;
 
 /// A reference to a timer, one pointer wide. It stays valid after the timer has ended.
 ///
-/// Dropping it leaves the timer to fire.
+/// Dropping it leaves the timer to fire. Cloning panics beyond 2²⁴ references to one timer.
 pub struct Timer<H: Host> {
     slot: Slot,
     host: PhantomData<fn(H) -> H>,
@@ -205,7 +205,7 @@ impl<H: Host> Timer<H> {
         self.slot.state.watch();
     }
 
-    /// Undoes [`watch`](Self::watch).
+    /// Undoes [`watch`](Self::watch) for every waker with the same [data](Waker::data).
     pub fn unwatch(&self, waker: &Waker) {
         if let Some(watch) = self.slot.vtable.watch() {
             watch.remove_other(waker);

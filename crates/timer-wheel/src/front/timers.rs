@@ -7,9 +7,10 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use super::claim::Vtable;
-use super::core::{Core, Role, TIDY};
+use super::core::{Core, Role};
 use super::driver::Driving;
 use super::inbox::{Address, Inbox};
+use super::tidy::TidyAt;
 use super::{Host, Owner, Payload, Timer};
 use crate::arena::{Arena, Page};
 use crate::slot::{Phase, Slot, class_for};
@@ -17,8 +18,8 @@ use crate::sync::{AtomicU64, AtomicUsize, Ordering, fence_after_rmw};
 use crate::time::NEVER;
 use crate::try_lock::TryLock;
 
-/// After this many insertions the inbox is drained in the background, so that timers do
-/// not wait for their pages to be filed when they fall due.
+/// After this many insertions the inbox is drained in the background, so that a due timer
+/// does not wait for a whole page to be filed.
 const INSERTIONS_PER_TIDY: u64 = 1 << 16;
 
 /// The settings of a [`Timers`]. Neither affects the order in which timers are claimed.
@@ -27,7 +28,8 @@ pub struct Config {
     /// [`Poll::Idle`](super::Poll::Idle) may hold timers back by less than this, when one wake-up
     /// then serves several.
     pub tick: Duration,
-    /// How long to keep free memory for reuse, by the clock that `poll` is given.
+    /// How long to put off filing far timers and giving free memory back, by the clock that `poll`
+    /// is given.
     pub tidy_delay: Duration,
 }
 
@@ -62,7 +64,7 @@ impl<H: Host> Timers<H> {
             inbox: CachePadded::new(Inbox::new()),
             sequence: CachePadded::new(AtomicU64::new(0)),
             role: CachePadded::new(role),
-            tidy_at: AtomicU64::new(TIDY),
+            tidy_at: TidyAt::new(),
             owners: AtomicUsize::new(1),
         });
         Self { core: NonNull::from(Box::leak(core)) }
@@ -125,10 +127,11 @@ impl<H: Host> Timers<H> {
     fn occupy_shared<P: Payload<H>>(
         &self,
         phase: Phase,
-        sequence: u64,
+        deadline: u64,
         payload: P,
     ) -> (Owner<H, P::Output>, Timer<H>) {
-        let owner = self.occupy(phase, sequence, 2, payload);
+        // Such a timer has no rank, so the word for its sequence number keeps its deadline.
+        let owner = self.occupy(phase, deadline, 2, payload);
         // SAFETY: this is the second of the two references.
         let timer = unsafe { Timer::from_raw(owner.timer().slot()) };
         (owner, timer)

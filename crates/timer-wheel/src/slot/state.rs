@@ -28,6 +28,8 @@ const REFERENCE: u32 = 1 << 7;
 
 /// Half the range is left so that threads that are about to back out cannot overflow it.
 const TOO_MANY_REFERENCES: u32 = 1 << 31;
+/// Pinning must work on a timer that has too many, so only leaks take it this far.
+const LEAKED_REFERENCES: u32 = 3 << 30;
 
 #[derive(Default)]
 pub(crate) struct State(AtomicU32);
@@ -103,9 +105,10 @@ impl State {
     #[must_use]
     pub(crate) fn pin(&self) -> bool {
         let pinned = |word: u32| {
-            // Only leaked references can come this far.
-            let more = word.checked_add(TOO_MANY_REFERENCES / 2).map(|_| word + REFERENCE);
-            Snapshot(word).is_live().then(|| more.unwrap_or_else(|| std::process::abort()))
+            if word >= LEAKED_REFERENCES {
+                std::process::abort();
+            }
+            Snapshot(word).is_live().then(|| word + REFERENCE)
         };
         self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, pinned).is_ok()
     }

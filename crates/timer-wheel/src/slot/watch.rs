@@ -64,11 +64,14 @@ impl VtableCell {
                 others: Mutex::default(),
             }));
             let tagged = new.map_addr(|address| address | INFLATED).cast();
-            let swap =
-                self.0.compare_exchange(pointer, tagged, Ordering::Release, Ordering::Acquire);
-            // SAFETY: if another thread came first, nobody has seen ours.
-            pointer =
-                swap.inspect_err(|_| drop(unsafe { Box::from_raw(new) })).err().unwrap_or(tagged);
+            match self.0.compare_exchange(pointer, tagged, Ordering::Release, Ordering::Acquire) {
+                Ok(_) => pointer = tagged,
+                Err(winner) => {
+                    // SAFETY: nobody else has seen it.
+                    drop(unsafe { Box::from_raw(new) });
+                    pointer = winner;
+                }
+            }
         }
         self.follow(pointer).expect("only inflating changes the pointer")
     }
@@ -111,7 +114,7 @@ impl Watch {
         self.has_others.store(true, Ordering::Relaxed);
     }
 
-    /// Forgets the copies of `waker`.
+    /// Forgets the copies of `waker`, known by their data since vtables can be duplicated.
     pub(crate) fn remove_other(&self, waker: &Waker) {
         let _removed: Vec<_> = self.with_others(|others| {
             let (removed, kept) = others.drain(..).partition(|other| other.data() == waker.data());
