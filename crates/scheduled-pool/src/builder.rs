@@ -19,8 +19,8 @@ const TICKS: RangeInclusive<Duration> = Duration::from_micros(1)..=Duration::fro
 /// Configures a [`ScheduledPool`].
 ///
 /// Any hook may call back into the pool, and a panic in one costs at most the task that it was
-/// called for. The pool owns its hooks. So a hook that keeps a clone of the pool, or a [`TaskRef`]
-/// or [`Unstarted`] of one of its tasks, keeps the pool's memory until it lets go.
+/// called for. Hooks are dropped when the pool has terminated and its last clone is gone, so one
+/// that holds a clone keeps the pool alive.
 ///
 /// ```
 /// use scheduled_pool::ScheduledPool;

@@ -153,7 +153,7 @@ impl Engine {
         if is_rejection {
             shared.counters.count(Event::Rejected);
         }
-        let handler = shared.hooks.on_rejected.as_ref();
+        let handler = self.hooks.on_rejected.as_ref();
         let Some(handler) = handler.filter(|_| is_rejection && on_refusal == OnRefusal::AskHandler)
         else {
             contain(|| drop(payload));

@@ -10,6 +10,7 @@ mod shutdown;
 mod source;
 
 use std::ptr;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use executor_core::Executor;
@@ -30,13 +31,17 @@ use admission::Cap;
 pub(crate) type Timer = timer_wheel::front::Timer<Shared>;
 
 #[derive(Clone)]
-pub(crate) struct Engine(Timers<Shared>);
+pub(crate) struct Engine {
+    timers: Timers<Shared>,
+    /// Owned here and not by `Shared`, or a hook that keeps a task would keep itself for good.
+    pub(crate) hooks: Arc<Hooks>,
+}
 
 pub(crate) struct Shared {
     pub(crate) clock: Clock,
     pub(crate) executor: Executor<Timer>,
     pub(crate) lifecycle: Lifecycle,
-    pub(crate) hooks: Hooks,
+    pub(crate) hooks: Weak<Hooks>,
     pub(crate) counters: Counters,
     pub(crate) lateness: Recorder,
     cap: Option<Cap>,
@@ -61,17 +66,18 @@ impl Engine {
             // Memory must not wait for a clock that may never move again.
             config.tidy_delay = Duration::ZERO;
         }
+        let hooks = Arc::new(hooks);
         let shared = Shared {
             clock,
             executor: Executor::new(threads),
             lifecycle,
-            hooks,
+            hooks: Arc::downgrade(&hooks),
             counters: Counters::default(),
             lateness: Recorder::new(),
             cap: max_tasks.map(Cap::new),
             clones: AtomicUsize::new(0),
         };
-        let engine = Self(Timers::new(shared, config));
+        let engine = Self { timers: Timers::new(shared, config), hooks };
         if let Some(manual) = &engine.shared().clock.manual {
             manual.attach(&engine);
         }
@@ -80,17 +86,22 @@ impl Engine {
 
     /// The engine of a task, unless the pool is gone.
     pub(crate) fn of(timer: &Timer) -> Option<Self> {
-        timer.timers().map(Self)
+        timer.timers().map(Self::around)
+    }
+
+    /// The engine of these timers. It has no hooks once the pool and its workers are gone.
+    pub(crate) fn around(timers: Timers<Shared>) -> Self {
+        Self { hooks: timers.host().hooks.upgrade().unwrap_or_default(), timers }
     }
 
     #[inline]
     pub(crate) fn timers(&self) -> &Timers<Shared> {
-        &self.0
+        &self.timers
     }
 
     #[inline]
     pub(crate) fn shared(&self) -> &Shared {
-        self.0.host()
+        self.timers.host()
     }
 }
 

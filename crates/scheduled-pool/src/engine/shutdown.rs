@@ -66,7 +66,7 @@ impl Engine {
         if let Some(manual) = &shared.clock.manual {
             manual.detach(self);
         }
-        let hook = unpoisoned(shared.hooks.on_terminated.lock()).take();
+        let hook = unpoisoned(self.hooks.on_terminated.lock()).take();
         if let Some(hook) = hook {
             Scope::Pool(self).enter(|| contain(hook));
         }

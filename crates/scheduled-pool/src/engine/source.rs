@@ -71,7 +71,7 @@ impl Source for Engine {
     }
 
     fn start_thread(&self, start: ThreadStart) -> io::Result<()> {
-        let start = || match &self.shared().hooks.thread_factory {
+        let start = || match &self.hooks.thread_factory {
             Some(factory) => factory(start),
             None => start.spawn(),
         };

@@ -63,7 +63,8 @@ impl Turn {
         if self.is_in_pool {
             shared.counters.count(Event::Panicked);
         }
-        if let Some(hook) = &shared.hooks.on_panic {
+        let hooks = shared.hooks.upgrade();
+        if let Some(hook) = hooks.as_ref().and_then(|hooks| hooks.on_panic.as_ref()) {
             Scope::Running(timer).enter(|| contain(|| hook(&TaskRef::of(timer), &**panic)));
         }
     }

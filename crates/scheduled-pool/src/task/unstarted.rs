@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use timer_wheel::front::Timers;
+
 use crate::TaskRef;
-use crate::engine::{Engine, Timer};
+use crate::engine::{Engine, Shared, Timer};
 use crate::scope::Scope;
 
 /// A task that has left the pool without running, from
@@ -13,20 +15,20 @@ use crate::scope::Scope;
 /// It is still [`Pending`](crate::Status::Pending) and can be cancelled, but it counts nowhere and
 /// does not hold up termination. Dropping this cancels it, so its handle is never left waiting.
 pub struct Unstarted {
-    engine: Engine,
+    timers: Timers<Shared>,
     timer: Timer,
 }
 
 impl Unstarted {
     pub(crate) fn new(engine: &Engine, timer: Timer) -> Self {
-        Self { engine: engine.clone(), timer }
+        Self { timers: engine.timers().clone(), timer }
     }
 
     /// Runs the task now, on this thread, unless it has been cancelled. Its result or its panic
     /// goes to its handle. A series runs once, and is then cancelled.
     pub fn run(self) {
         if let Some(claim) = self.timer.clone().start_detached() {
-            Scope::Pool(&self.engine).enter(|| claim.fire());
+            Scope::Pool(&Engine::around(self.timers.clone())).enter(|| claim.fire());
         }
     }
 

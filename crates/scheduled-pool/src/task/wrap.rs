@@ -114,12 +114,7 @@ pub(super) fn decorate(
     start: Start,
     is_periodic: bool,
 ) -> Option<(Start, Wrapper)> {
-    engine
-        .shared()
-        .hooks
-        .decorate
-        .as_deref()
-        .map(|hook| call_hook(engine, hook, start, is_periodic))
+    engine.hooks.decorate.as_deref().map(|hook| call_hook(engine, hook, start, is_periodic))
 }
 
 #[inline(never)]

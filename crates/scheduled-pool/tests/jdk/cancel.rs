@@ -23,14 +23,7 @@ fn cancel_before_the_start_drops_the_body_unrun() {
 fn running_one_shot_is_asked_to_stop_and_keeps_its_result() {
     let pool = ScheduledPool::new(1);
     let gate = Gate::new();
-    let pass = gate.task();
-    let task = pool
-        .execute(move || {
-            pass();
-            current::stop_requested()
-        })
-        .unwrap();
-    gate.wait_reached();
+    let task = crate::running_until(&gate, &pool);
     assert!(!task.cancel());
     assert_eq!(task.status(), Status::Running);
     gate.open();

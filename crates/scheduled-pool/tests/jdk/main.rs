@@ -22,9 +22,9 @@ use std::any::Any;
 use std::panic::resume_unwind;
 use std::time::Duration;
 
-use scheduled_pool::{JoinError, ManualClock, ScheduleError, ScheduledPool, TaskHandle};
+use scheduled_pool::{JoinError, ManualClock, ScheduleError, ScheduledPool, TaskHandle, current};
 
-use crate::support::{Log, PATIENCE};
+use crate::support::{Gate, Log, PATIENCE};
 
 /// The calls that take a delay.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +57,17 @@ impl Kind {
 fn start_times(clock: &ManualClock) -> (Log<u128>, impl Fn() + Send + use<>) {
     let (times, clock, origin) = (Log::new(), clock.clone(), clock.now());
     (times.clone(), move || times.push((clock.now() - origin).as_millis()))
+}
+
+/// Starts a task that waits at the gate, and then says whether it was asked to stop.
+fn running_until(gate: &Gate, pool: &ScheduledPool) -> TaskHandle<bool> {
+    let pass = gate.task();
+    let task = pool.execute(move || {
+        pass();
+        current::stop_requested()
+    });
+    gate.wait_reached();
+    task.unwrap()
 }
 
 /// Panics without printing.

@@ -167,3 +167,17 @@ fn cap_is_exact_among_concurrent_callers() {
     assert_eq!((accepted, pool.stats().pending, pool.stats().rejected), (1_000, 1_000, 1_000));
     pool.shutdown_now();
 }
+
+#[test]
+fn handler_that_keeps_its_tasks_is_dropped_with_the_pool() {
+    let kept = std::sync::Mutex::new(Vec::new());
+    let builder = ScheduledPool::builder().max_tasks(0).on_rejected(move |task, _| {
+        kept.lock().unwrap().push(task);
+        Ok(())
+    });
+    let pool = builder.build().unwrap();
+    let task = pool.execute(|| ()).unwrap();
+    assert_eq!(task.status(), Status::Pending);
+    drop(pool);
+    assert_eq!(task.status(), Status::Cancelled);
+}

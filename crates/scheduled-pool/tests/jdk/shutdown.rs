@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use scheduled_pool::Status::{Cancelled, Completed, Pending, Running};
-use scheduled_pool::{ScheduleError, ScheduledPool, TaskHandle, current};
+use scheduled_pool::{ScheduleError, ScheduledPool, TaskHandle};
 
 use crate::support::*;
 use crate::{Kind, assert_terminates, join, start_times, terminate};
@@ -14,14 +14,7 @@ use crate::{Kind, assert_terminates, join, start_times, terminate};
 fn shutdown_is_repeatable_and_neither_waits_nor_asks_to_stop() {
     let pool = ScheduledPool::new(1);
     let gate = Gate::new();
-    let pass = gate.task();
-    let task = pool
-        .execute(move || {
-            pass();
-            current::stop_requested()
-        })
-        .unwrap();
-    gate.wait_reached();
+    let task = crate::running_until(&gate, &pool);
     assert!(!pool.is_shutdown());
     pool.shutdown();
     pool.shutdown();
