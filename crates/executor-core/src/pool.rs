@@ -65,6 +65,8 @@ impl Pool {
         let jobs = &self.0.0;
         let exits = jobs.executor().exits();
         jobs.0.unfinished.fetch_add(1, Ordering::Relaxed);
+        // Unmodelled: `restaff` makes up for it unless no thread can be started, and a model
+        // cannot make this pool's starts fail.
         fence(Ordering::SeqCst);
         jobs.executor().ensure_worker(jobs).inspect_err(|_| jobs.finish_one())?;
         jobs.executor().spawn(Box::new(job));
