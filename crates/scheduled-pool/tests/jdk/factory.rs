@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::{self, ErrorKind};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 
 use scheduled_pool::{ScheduleError, ScheduledPool, ThreadStart};
@@ -138,14 +138,18 @@ fn start_that_is_dropped_later_strands_no_task() {
 }
 
 /// A pool whose factory first calls `action` with that pool.
-fn pool_calling_back(action: impl Fn(&ScheduledPool) + Send + Sync + 'static) -> ScheduledPool {
-    let own = Arc::new(OnceLock::new());
-    let shared = Arc::clone(&own);
-    let pool = ScheduledPool::builder().workers(1).thread_factory(move |start| {
-        shared.get().map(&action);
-        launch(start)
-    });
-    own.get_or_init(|| pool.build().unwrap()).clone()
+fn pool_calling_back(
+    action: impl Fn(&ScheduledPool) + Send + Sync + 'static,
+) -> Arc<ScheduledPool> {
+    // A clone in the factory would keep the pool for good.
+    Arc::new_cyclic(|own: &Weak<ScheduledPool>| {
+        let own = own.clone();
+        let pool = ScheduledPool::builder().workers(1).thread_factory(move |start| {
+            action(&own.upgrade().unwrap());
+            launch(start)
+        });
+        pool.build().unwrap()
+    })
 }
 
 #[test]
