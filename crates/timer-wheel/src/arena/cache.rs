@@ -136,12 +136,12 @@ impl Cache {
         Freed::Overflow(mem::take(list))
     }
 
-    /// Takes every returned slot, unless the cache is busy.
-    pub(super) fn evict(&self, into: &mut FreeList) {
-        if let Some(mut returns) = self.returns.try_lock() {
-            returns.limit = 0;
-            returns.lists.iter_mut().for_each(|list| into.append(mem::take(list)));
-        }
+    /// Takes every returned slot, or returns `false` if the cache is busy.
+    pub(super) fn evict(&self, into: &mut FreeList) -> bool {
+        let Some(mut returns) = self.returns.try_lock() else { return false };
+        returns.limit = 0;
+        returns.lists.iter_mut().for_each(|list| into.append(mem::take(list)));
+        true
     }
 
     /// Takes every slot, and stays locked so that later ones go straight to their pages.

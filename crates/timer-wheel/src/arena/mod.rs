@@ -214,6 +214,15 @@ impl Arena {
         self.directory.read(&epoch::pin()).listings.iter().for_each(visit);
     }
 
+    /// Moves freed slots from the caches to their pages. Returns `false` if a cache was busy. The
+    /// caller holds a reference.
+    pub(crate) fn evict_caches(&self) -> bool {
+        let mut cached = FreeList::default();
+        let busy = self.caches.iter().filter(|cache| !cache.evict(&mut cached)).count();
+        self.shelve_while_open(cached);
+        busy == 0
+    }
+
     /// Gives free memory back to the system. `forget_vacant` is called before any page is retired.
     ///
     /// # Safety
@@ -221,9 +230,6 @@ impl Arena {
     /// The caller is the driver and holds a reference, and `forget_vacant` drops all its hints to
     /// vacant slots.
     pub(crate) unsafe fn trim(&self, forget_vacant: impl FnOnce()) {
-        let mut cached = FreeList::default();
-        self.caches.iter().for_each(|cache| cache.evict(&mut cached));
-        self.shelve_while_open(cached);
         self.usage.trim_below.store(trim_threshold(self.lent()), Ordering::Relaxed);
 
         let mut empty = Vec::new();

@@ -79,6 +79,8 @@ pub(super) struct Driving {
     pacing: Pacing,
     pub(super) tidy_delay: u64,
     pub(super) next_page_to_tidy: usize,
+    /// The last trim passed a busy cache, whose slots may each keep a system page resident.
+    pub(super) missed_a_cache: bool,
 }
 
 impl Driving {
@@ -90,6 +92,7 @@ impl Driving {
             pacing: Pacing::new(tick),
             tidy_delay: nanos(config.tidy_delay),
             next_page_to_tidy: 0,
+            missed_a_cache: false,
         }
     }
 

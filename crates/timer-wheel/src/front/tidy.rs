@@ -57,6 +57,8 @@ impl<H: Host> Core<H> {
     #[inline]
     pub(super) fn tidy_if_due(&self, driving: &mut Driving) {
         match self.tidy_at.get() {
+            // Not a reason to wake, since the cache's holder may be frozen. A worker polls anyway.
+            NOT_OWED if driving.missed_a_cache => self.finish_tidying(driving),
             at if at > driving.now => {}
             REQUESTED if driving.tidy_delay > 0 => {
                 self.tidy_at.0.store(driving.now + driving.tidy_delay, Ordering::Relaxed);
@@ -87,6 +89,7 @@ impl<H: Host> Core<H> {
     fn finish_tidying(&self, driving: &mut Driving) {
         driving.next_page_to_tidy = 0;
         self.tidy_at.0.swap(NOT_OWED, Ordering::Acquire);
+        driving.missed_a_cache = !self.arena.evict_caches();
         self.trim(driving);
         if driving.calendar.is_oversized(self.arena.lent()) {
             driving.rebuild();
