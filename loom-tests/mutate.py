@@ -30,7 +30,7 @@ ROUNDS = (0.1, 1, 300)
 
 STRONG = r"\b(?:Acquire|Release|AcqRel|SeqCst)\b"
 SITE = re.compile(
-    rf"(?P<fence>\bfence_after_rmw\(\)|(?:\w+::)*\b(?:compiler_)?fence\((?:\w+::)*{STRONG}\))"
+    rf"(?P<fence>\b(?:fence_after_rmw|light_fence|heavy_fence)\(\)|(?:\w+::)*\b(?:compiler_)?fence\((?:\w+::)*{STRONG}\))"
     rf"|(?:\w+::)*{STRONG}"
 )
 NOT_CODE = re.compile(r'//.*|"(?:\\.|[^"\\\n])*"|^\s*(?:pub\S* )?use [^;]*;', re.MULTILINE)
@@ -81,7 +81,7 @@ def instrument(path, source, sites):
         index = source.count("\n", 0, match.start())
         site = Site(len(sites), path, index + 1, match[0], is_excused(lines, index, match[0]))
         sites.append(site)
-        weak = "" if match["fence"] else "std::sync::atomic::Ordering::Relaxed"
+        weak = "Default::default()" if match["fence"] else "std::sync::atomic::Ordering::Relaxed"
         switch = f"(if crate::is_weakened({site.number}) {{ {weak} }} else {{ {match[0]} }})"
         pieces += [source[end : match.start()], switch]
         end = match.end()

@@ -197,14 +197,15 @@ impl Bench {
     #[inline]
     fn ring(&self, state: u64) {
         if state & RUNG == 0 {
-            self.bell.ring();
-            let _ = self.state.compare_exchange(
-                state,
-                state | RUNG,
-                Ordering::Relaxed,
-                Ordering::Relaxed,
-            );
+            self.ring_bell(state);
         }
+    }
+
+    #[cold]
+    fn ring_bell(&self, state: u64) {
+        self.bell.ring();
+        let relaxed = Ordering::Relaxed;
+        let _ = self.state.compare_exchange(state, state | RUNG, relaxed, relaxed);
     }
 }
 

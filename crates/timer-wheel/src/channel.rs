@@ -9,7 +9,9 @@ use std::{fmt, io};
 
 use crossbeam_channel::{Receiver, Sender};
 
-use crate::front::{Config, Host, Payload, Poll, Running, Timeline, Timer, Timers, after, contain};
+use crate::front::{
+    Cancelling, Config, Host, Payload, Poll, Running, Timeline, Timer, Timers, after, contain,
+};
 
 /// A thread that sends values on a channel when their deadlines come: never early, and in order of
 /// deadline, then of insertion. Inserting, cancelling and rescheduling take no lock.
@@ -104,7 +106,7 @@ impl<T: Send + 'static> Driver<T> {
 impl<T: Send + 'static> Delivery<T> {
     /// Drops the value and returns `true`, unless it has been delivered or cancelled already.
     pub fn cancel(&self) -> bool {
-        self.0.cancel_waiting().is_some()
+        self.0.cancel_waiting().map(Cancelling::end_lightly).is_some()
     }
 
     /// Moves the delivery to `delay` from now. Returns `false` if it is too late for that.

@@ -17,14 +17,14 @@ mod channel;
 mod contain;
 pub mod front;
 #[allow(unsafe_code)]
+mod lock;
+#[allow(unsafe_code)]
 mod os;
 #[allow(unsafe_code)]
 mod slot;
 mod stripe;
 mod sync;
 mod time;
-#[allow(unsafe_code)]
-mod try_lock;
 mod wheel;
 
 pub use channel::{Delivery, Disconnected, Driver};

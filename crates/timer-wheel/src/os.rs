@@ -17,6 +17,8 @@ pub(crate) fn map_page() -> NonNull<u8> {
     page
 }
 
+#[cfg(not(scheduled_pool_loom))]
+pub(crate) use barrier::{has_heavy_fence, heavy_fence};
 pub(crate) use pages::{release as release_slots, unmap as unmap_page};
 
 /// Frees a buffer. Allocators tend to sit on large freed blocks, so its memory is released first.
@@ -156,4 +158,45 @@ mod advice {
     ///
     /// As on Linux, although nothing happens here.
     pub(crate) unsafe fn release(_start: *mut u8, _bytes: usize) {}
+}
+
+#[cfg(all(target_os = "linux", not(miri), not(scheduled_pool_loom)))]
+mod barrier {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    use rustix::thread::MembarrierCommand::{PrivateExpedited, RegisterPrivateExpedited};
+    use rustix::thread::{membarrier, membarrier_query};
+
+    /// Old kernels lack it, and sandboxes can refuse it.
+    #[inline]
+    pub(crate) fn has_heavy_fence() -> bool {
+        // Not a `LazyLock`, which would have one caller wait for another.
+        static HAS_IT: AtomicBool = AtomicBool::new(false);
+        static LACKS_IT: AtomicBool = AtomicBool::new(false);
+        #[cold]
+        fn ask() -> bool {
+            let has_it = membarrier_query().contains_command(PrivateExpedited);
+            if has_it { &HAS_IT } else { &LACKS_IT }.store(true, Relaxed);
+            has_it
+        }
+        HAS_IT.load(Relaxed) || !LACKS_IT.load(Relaxed) && ask()
+    }
+
+    /// Has every thread of the process pass a `SeqCst` fence, and says whether that worked. It
+    /// takes microseconds, and the first in a process tens of milliseconds.
+    pub(crate) fn heavy_fence() -> bool {
+        has_heavy_fence()
+            && membarrier(RegisterPrivateExpedited)
+                .and_then(|()| membarrier(PrivateExpedited))
+                .is_ok()
+    }
+}
+
+#[cfg(all(any(not(target_os = "linux"), miri), not(scheduled_pool_loom)))]
+mod barrier {
+    pub(crate) fn has_heavy_fence() -> bool {
+        false
+    }
+
+    pub(crate) use has_heavy_fence as heavy_fence;
 }

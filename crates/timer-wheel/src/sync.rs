@@ -14,6 +14,8 @@ mod imp {
     pub(crate) use std::thread::yield_now;
     pub(crate) use std::thread_local;
 
+    pub(crate) use crate::os::{has_heavy_fence, heavy_fence};
+
     /// The size and alignment of a page of slots. Only the parts in use are resident.
     pub(crate) const PAGE_BYTES: usize = 2 << 20;
     /// How many slots one word of a page's bitmaps stands for.
@@ -24,6 +26,9 @@ mod imp {
     pub(crate) const STRIPES: usize = 64;
     /// The most free slots of one size that a stripe keeps.
     pub(crate) const CACHED_SLOTS: usize = 128;
+    /// How often a thread reuses its cache of freed slots before the cache is biased to it. So only
+    /// a busy pool can need a heavy fence to close.
+    pub(crate) const REUSES_BEFORE_BIAS: u32 = 64;
     /// An arena that never held more slots than this is not worth trimming.
     pub(crate) const SMALL_ARENA: usize = 4096;
     /// Whether all-zero bytes are a valid atomic.
@@ -40,6 +45,18 @@ mod imp {
         } else {
             fence(Ordering::SeqCst);
         }
+    }
+
+    /// Acts as a `SeqCst` fence towards a `heavy_fence`, and as none towards anything else.
+    #[inline(always)]
+    pub(crate) fn light_fence() {
+        std::sync::atomic::compiler_fence(Ordering::SeqCst);
+    }
+
+    /// A plain store to a word that another thread may be compare-exchanging.
+    #[inline(always)]
+    pub(crate) fn overwrite(word: &AtomicU64, value: u64) {
+        word.store(value, Ordering::Relaxed);
     }
 
     /// One bit for each stripe, set while a live thread owns it.
@@ -109,6 +126,7 @@ mod imp {
     pub(crate) const MAX_GROUPS: usize = 1;
     pub(crate) const STRIPES: usize = 2;
     pub(crate) const CACHED_SLOTS: usize = 2;
+    pub(crate) const REUSES_BEFORE_BIAS: u32 = 0;
     pub(crate) const SMALL_ARENA: usize = 4;
     pub(crate) const ZERO_IS_VALID: bool = false;
 
@@ -118,6 +136,22 @@ mod imp {
         loom::lazy_static!(static ref FENCES: AtomicUsize = AtomicUsize::new(0););
         FENCES.fetch_add(1, Ordering::Relaxed);
         fence(Ordering::SeqCst);
+    }
+
+    pub(crate) use fence_after_rmw as light_fence;
+
+    /// Loom would let an exchange that read the old value end up after a plain store.
+    pub(crate) fn overwrite(word: &AtomicU64, value: u64) {
+        word.swap(value, Ordering::Relaxed);
+    }
+
+    pub(crate) fn has_heavy_fence() -> bool {
+        true
+    }
+
+    pub(crate) fn heavy_fence() -> bool {
+        fence_after_rmw();
+        true
     }
 
     /// Loom drops its statics before the threads' locals, so those get the last one that was used.

@@ -93,3 +93,15 @@ fn a_cancel_that_races_the_loss_of_the_only_worker_still_terminates() {
         assert_terminates(&pool);
     });
 }
+
+#[test]
+fn a_cancel_that_races_a_change_to_zero_workers_lets_the_last_one_leave() {
+    model(1, || {
+        let (pool, _) = pool();
+        let task = unexplored(|| pool.schedule(SECOND, || ()).unwrap());
+        race(|| task.cancel(), || pool.set_workers(0));
+        join_workers();
+        assert_eq!(pool.stats().workers, 0);
+        finish(pool);
+    });
+}

@@ -179,3 +179,45 @@ fn a_sweep_can_cancel_a_timer_that_is_being_inserted() {
     });
     assert_eq!(cancelled, [false, true]);
 }
+
+#[test]
+fn a_timer_that_is_postponed_in_the_run_keeps_its_order() {
+    let fired = model(5, || {
+        let timers = timers();
+        let [_a, b, _c] = [('a', 10), ('b', 10), ('c', 30)].map(|(n, at)| insert(&timers, n, at));
+        assert!(fire(&timers, 10));
+        race(|| b.timer().move_to(20), || fire(&timers, 10));
+        let early = fire_all(&timers, 10);
+        assert_eq!(fire_all(&timers, 30), "abc");
+        early
+    });
+    assert_eq!(fired, ["a", "ab"]);
+}
+
+#[test]
+fn a_postponement_does_not_rely_on_a_move_that_has_yet_to_be_posted() {
+    model(2, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 90);
+        file(&timers);
+        let postpone = || {
+            assert!(a.timer().move_to(20));
+            assert_eq!(fire_all(&timers, 20), "a");
+        };
+        race(|| a.timer().move_to(10), postpone);
+    });
+}
+
+#[test]
+fn a_claim_without_competitors_sees_the_last_move() {
+    let fired = model(5, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        file(&timers);
+        let (moved, fired) = race(move || a.timer().move_to(20), || fire(&timers, 10));
+        assert_ne!(moved, fired);
+        assert_eq!(fire_all(&timers, 20), "a");
+        fired
+    });
+    assert_eq!(fired, [false, true]);
+}

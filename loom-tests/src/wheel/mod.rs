@@ -1,5 +1,6 @@
 //! Models of `timer_wheel::front`. Under loom a page has two slots, and there are two stripes.
 
+mod bias;
 mod claim;
 mod ending;
 mod floors;
@@ -7,6 +8,7 @@ mod inbox;
 mod memory;
 mod order;
 mod stripes;
+mod withdrawal;
 
 use std::iter;
 use std::sync::Mutex;

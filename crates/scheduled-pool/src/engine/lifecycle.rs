@@ -6,6 +6,15 @@
 //! ```
 //!
 //! Whichever fence comes second, its thread sees the other's write, so no task is stranded.
+//!
+//! A cancel needs a fence of its own only if something waits for the pool to drain:
+//!
+//! ```text
+//! shutdown, zero workers: set the flag;    sweep the slots;  see if the pool is drained
+//! cancel:                 count the task;  end it lightly;   if the flag is set, fence and wake
+//! ```
+//!
+//! A light end acts as a fence towards a sweep, so one of the two sees the other.
 
 use std::time::Duration;
 
@@ -18,6 +27,8 @@ const SHUT_DOWN: u8 = 1;
 /// Set by `shutdown_now`. It overrides both policies.
 const HALTED: u8 = 1 << 1;
 const TERMINATED: u8 = 1 << 2;
+/// The last worker may want to exit before shutdown.
+const MAY_LINGER: u8 = 1 << 5;
 
 /// A kind of task that may go on after shutdown.
 #[derive(Clone, Copy)]
@@ -39,6 +50,11 @@ impl Flags {
     #[inline]
     pub(crate) fn is_shut_down(self) -> bool {
         self.0 & SHUT_DOWN != 0
+    }
+
+    #[inline]
+    pub(crate) fn awaits_drain(self) -> bool {
+        self.0 & (SHUT_DOWN | MAY_LINGER) != 0
     }
 
     pub(crate) fn is_halted(self) -> bool {
@@ -82,6 +98,10 @@ impl Lifecycle {
 
     pub(crate) fn shut_down(&self) -> Flags {
         self.raise(SHUT_DOWN)
+    }
+
+    pub(crate) fn allow_lingering(&self) {
+        self.raise(MAY_LINGER);
     }
 
     pub(crate) fn halt(&self) {

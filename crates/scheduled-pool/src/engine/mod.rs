@@ -20,12 +20,12 @@ pub(crate) use admission::{OnRefusal, Start};
 pub(crate) use hooks::Hooks;
 pub(crate) use lifecycle::{Lifecycle, Policy};
 
-use crate::Stats;
 use crate::clock::Clock;
 use crate::lateness::Recorder;
 use crate::scope::Scope;
 use crate::stats::Counters;
 use crate::sync::AtomicUsize;
+use crate::{ManualClock, Stats};
 use admission::Cap;
 
 pub(crate) type Timer = timer_wheel::front::Timer<Shared>;
@@ -65,6 +65,9 @@ impl Engine {
         if clock.manual.is_some() {
             // Memory must not wait for a clock that may never move again.
             config.tidy_delay = Duration::ZERO;
+        }
+        if threads.keep_alive.is_some() || threads.workers == 0 {
+            lifecycle.allow_lingering();
         }
         let hooks = Arc::new(hooks);
         let shared = Shared {
@@ -118,6 +121,13 @@ impl Shared {
         Stats { workers, largest_workers, lateness, ..self.counters.snapshot() }
     }
 
+    #[cold]
+    fn wake_by_manual(&self, clock: &ManualClock, time: u64) {
+        if time <= clock.time() {
+            self.executor.wake();
+        }
+    }
+
     pub(crate) fn is_drained(&self) -> bool {
         self.counters.tasks() == 0
     }
@@ -128,8 +138,7 @@ impl Host for Shared {
     fn wake_by(&self, time: u64) {
         match &self.clock.manual {
             None => self.executor.wake_by(time),
-            Some(manual) if time <= manual.time() => self.executor.wake(),
-            Some(_) => {}
+            Some(manual) => self.wake_by_manual(manual, time),
         }
     }
 

@@ -6,7 +6,7 @@ use super::lifecycle::Flags;
 use super::{Engine, Policy, Timer};
 use crate::scope::Scope;
 use crate::stats::Event;
-use crate::sync::{unpoisoned, yield_now};
+use crate::sync::{Ordering, fence, unpoisoned, yield_now};
 use crate::{Unstarted, task};
 
 impl Engine {
@@ -48,19 +48,27 @@ impl Engine {
         }
     }
 
-    /// The last task has been cancelled, and there is no worker to notice. If the pool is gone as
-    /// well, nobody is left to see it terminate.
-    #[cold]
-    pub(crate) fn finish_after(last: &Timer) {
-        if let Some(engine) = Self::of(last) {
-            engine.shared().executor.finish(&engine);
+    /// Lets the last worker exit once it has no tasks, by the second protocol in `lifecycle`.
+    pub(crate) fn allow_lingering(&self) {
+        self.shared().lifecycle.allow_lingering();
+        self.timers().is_cancelling();
+    }
+
+    /// A task has been cancelled, and may have been the last that a worker or termination awaits.
+    #[inline(never)]
+    pub(crate) fn notice_drain(cancelled: &Timer) {
+        let shared = cancelled.host();
+        fence(Ordering::SeqCst);
+        if shared.executor.wake_if_drained(|| shared.is_drained()) {
+            // If the pool is gone as well as its workers, nobody is left to see it terminate.
+            Self::of(cancelled).inspect(|engine| shared.executor.finish(engine));
         }
     }
 
     pub(super) fn terminate(&self) {
         let shared = self.shared();
         // A cancelled task is counted out just before its end is visible.
-        while !self.timers().find(|stage, _| stage == Stage::Cancelling).is_empty() {
+        while self.timers().is_cancelling() {
             yield_now();
         }
         if let Some(manual) = &shared.clock.manual {

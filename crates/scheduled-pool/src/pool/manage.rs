@@ -31,6 +31,9 @@ impl ScheduledPool {
     #[doc(alias = "setCorePoolSize")]
     pub fn set_workers(&self, workers: usize) {
         let shared = self.engine.shared();
+        if workers == 0 {
+            self.engine.allow_lingering();
+        }
         let added = workers.saturating_sub(shared.executor.resize(workers));
         for _ in 0..shared.counters.snapshot().pending.min(added as u64) {
             // Pending tasks have a thread already, so a failure loses nothing.

@@ -89,9 +89,9 @@ fn end_cancelled(shared: &Shared, timer: &Timer, cancelling: Cancelling<'_, Shar
         return;
     }
     shared.depart(Event::Cancelled);
-    drop(cancelling);
-    if shared.executor.wake_if_drained(|| shared.is_drained()) {
-        Engine::finish_after(timer);
+    cancelling.end_lightly();
+    if shared.lifecycle.flags().awaits_drain() {
+        Engine::notice_drain(timer);
     }
 }
 

@@ -154,6 +154,12 @@ impl<T> TaskHandle<T> {
 
     task_methods!();
 
+    #[inline(never)]
+    fn abandon(&mut self) {
+        self.0.forget_waker();
+        self.cancel();
+    }
+
     /// Has `waker` woken once or twice, when the task has ended.
     pub(crate) fn wake_at_end(&mut self, waker: &Waker) {
         if self.0.poll_end(&Context::from_waker(waker)).is_ready() {
@@ -188,8 +194,7 @@ impl<T> Drop for TaskHandle<T> {
     #[inline]
     fn drop(&mut self) {
         if self.0.is_marked() {
-            self.0.forget_waker();
-            self.cancel();
+            self.abandon();
         }
     }
 }

@@ -1,11 +1,16 @@
 //! Free slots close to the thread that will want them.
+//!
+//! A thread that keeps reusing what it frees has its cache biased to it, and frees without an atomic
+//! operation. Once it frees more than the cache holds, it gives the bias up, so that a trim can
+//! take the last slots of a burst.
 
 use std::mem;
 
 use super::class::{CLASSES, Class};
+use crate::lock::{BiasedLock, Guard};
 use crate::slot::Slot;
-use crate::sync::{CACHED_SLOTS, UnsafeCell};
-use crate::try_lock::{Guard, TryLock};
+use crate::stripe::Stripe;
+use crate::sync::{CACHED_SLOTS, REUSES_BEFORE_BIAS, UnsafeCell};
 
 /// Fewer returned slots than this are not worth taking the lock for again so soon.
 const WORTHWHILE: usize = CACHED_SLOTS / 8;
@@ -55,32 +60,28 @@ pub(super) struct Cache {
     /// To allocate from. Only the stripe's owner comes here, so it takes no atomic operation.
     stock: UnsafeCell<[FreeList; CLASSES]>,
     /// Where freed slots go. Guests and the driver come here too.
-    returns: TryLock<Returns>,
+    returns: BiasedLock<Returns>,
 }
 
 // SAFETY: the methods that touch `stock` require exclusive use of it.
 unsafe impl Sync for Cache {}
 
-/// What became of a freed slot.
-#[must_use]
-pub(crate) enum Freed<'a> {
-    /// It is in the cache. Once the guard is dropped, the arena can be freed at any moment.
-    Kept { _guard: Guard<'a, Returns> },
-    /// The caller must `shelve` and `release` these.
-    Overflow(FreeList),
-}
+/// Shows that a freed slot is in a cache. Once it is dropped, the arena can be freed at any moment.
+pub(crate) type Kept<'a> = Guard<'a, Returns>;
 
 pub(crate) struct Returns {
     lists: [FreeList; CLASSES],
     /// The longest that a list may be. It starts again from zero after a trim, so that the last
     /// slots of a burst reach their pages, where they can ask for the next trim.
     limit: usize,
+    reuses: u32,
 }
 
+// A method that takes a `Stripe` requires that it is the caller's, and that this is its cache.
 impl Cache {
     pub(super) fn new() -> Self {
-        let returns = Returns { lists: Default::default(), limit: CACHED_SLOTS };
-        Self { stock: UnsafeCell::new(Default::default()), returns: TryLock::new(returns) }
+        let returns = Returns { lists: Default::default(), limit: CACHED_SLOTS, reuses: 0 };
+        Self { stock: UnsafeCell::new(Default::default()), returns: BiasedLock::new(returns) }
     }
 
     /// # Safety
@@ -92,12 +93,45 @@ impl Cache {
         self.stock.with_mut(|stock| f(unsafe { &mut *stock }))
     }
 
+    /// # Safety
+    ///
+    /// See above.
+    #[inline(always)]
+    unsafe fn returns(&self, stripe: Stripe) -> Option<Guard<'_, Returns>> {
+        // SAFETY: only one thread at a time has a private stripe, and no guard outlives a call.
+        let by_bias = stripe.is_private().then(|| unsafe { self.returns.lock_by_bias() });
+        by_bias.flatten().or_else(|| self.returns.try_lock())
+    }
+
+    /// # Safety
+    ///
+    /// See above.
+    #[inline]
+    pub(super) unsafe fn unbias(&self, stripe: Stripe) {
+        if stripe.is_private() {
+            // SAFETY: as in `returns`.
+            unsafe { self.returns.unbias() };
+        }
+    }
+
     /// All returned slots of a class, if they are enough to be worth stocking.
-    pub(super) fn take_returns(&self, class: Class) -> Option<FreeList> {
-        let mut returns = self.returns.try_lock()?;
+    ///
+    /// # Safety
+    ///
+    /// See above.
+    pub(super) unsafe fn take_returns(&self, stripe: Stripe, class: Class) -> Option<FreeList> {
+        // SAFETY: the caller's promise.
+        let mut returns = unsafe { self.returns(stripe) }?;
         returns.limit = CACHED_SLOTS;
         let list = &mut returns.lists[class.index()];
-        (list.len() > WORTHWHILE).then(|| mem::take(list))
+        let taken = (list.len() > WORTHWHILE).then(|| mem::take(list))?;
+        returns.reuses = returns.reuses.saturating_add(1);
+        if returns.reuses > REUSES_BEFORE_BIAS && stripe.is_private() && !self.returns.is_biased() {
+            drop(returns);
+            // SAFETY: as in `returns`.
+            unsafe { self.returns.bias() };
+        }
+        Some(taken)
     }
 
     pub(super) fn take_one(&self, class: Class) -> Option<Slot> {
@@ -112,33 +146,32 @@ impl Cache {
         None
     }
 
-    /// Keeps a freed slot, if there is room.
+    /// Keeps a freed slot, unless the cache is full or busy.
     ///
     /// # Safety
     ///
-    /// As for [`FreeList::push`].
-    #[inline]
-    pub(super) unsafe fn put(&self, class: Class, slot: Slot) -> Freed<'_> {
-        let Some(mut returns) = self.returns.try_lock() else {
-            let mut alone = FreeList::default();
-            // SAFETY: the caller's promise.
-            unsafe { alone.push(slot) };
-            return Freed::Overflow(alone);
-        };
-        let Returns { lists, limit } = &mut *returns;
-        let list = &mut lists[class.index()];
+    /// See above, and [`FreeList::push`].
+    #[inline(always)]
+    pub(super) unsafe fn put(&self, stripe: Stripe, class: Class, slot: Slot) -> Option<Kept<'_>> {
+        // SAFETY: the caller's promise.
+        let mut returns = unsafe { self.returns(stripe) }?;
+        let Returns { lists, limit, .. } = &mut *returns;
+        let list = Some(&mut lists[class.index()]).filter(|list| list.len() < *limit)?;
         // SAFETY: the caller's promise.
         unsafe { list.push(slot) };
-        if list.len() <= *limit {
-            return Freed::Kept { _guard: returns };
-        }
-        *limit = (2 * *limit + 1).min(CACHED_SLOTS);
-        Freed::Overflow(mem::take(list))
+        Some(returns)
     }
 
-    /// Takes every returned slot, or returns `false` if the cache is busy.
+    /// Takes all returned slots of a class, after `put` has failed.
+    pub(super) fn make_room(&self, class: Class) -> FreeList {
+        let Some(mut returns) = self.returns.try_lock() else { return FreeList::default() };
+        returns.limit = (2 * returns.limit + 1).min(CACHED_SLOTS);
+        mem::take(&mut returns.lists[class.index()])
+    }
+
+    /// Takes every returned slot, unless the cache is biased. Returns `false` if it is busy.
     pub(super) fn evict(&self, into: &mut FreeList) -> bool {
-        let Some(mut returns) = self.returns.try_lock() else { return false };
+        let Some(mut returns) = self.returns.try_lock() else { return self.returns.is_biased() };
         returns.limit = 0;
         returns.lists.iter_mut().for_each(|list| into.append(mem::take(list)));
         true
@@ -153,9 +186,7 @@ impl Cache {
         let mut empty = |lists: &mut [FreeList; CLASSES]| {
             lists.iter_mut().for_each(|list| into.append(mem::take(list)));
         };
-        let mut returns = self.returns.lock();
-        empty(&mut returns.lists);
-        mem::forget(returns);
+        self.returns.seal(|returns| empty(&mut returns.lists));
         // SAFETY: the caller's promise.
         unsafe { self.with_stock(empty) };
     }

@@ -24,7 +24,7 @@ use std::ptr::NonNull;
 use crossbeam_utils::CachePadded;
 
 pub(crate) use bitmap::{raise, take};
-pub(crate) use cache::{FreeList, Freed};
+pub(crate) use cache::{FreeList, Kept};
 pub(crate) use class::Class;
 #[cfg(not(scheduled_pool_loom))]
 pub(crate) use class::SMALLEST_SLOT;
@@ -94,11 +94,12 @@ impl Arena {
         self.restock(stripe, class, owner)
     }
 
-    #[inline(never)]
+    #[cold]
     fn restock(&self, stripe: Stripe, class: Class, owner: NonNull<()>) -> Slot {
         let cache = &self.caches[stripe.index()];
         let returned = match stripe.is_owned() {
-            true => cache.take_returns(class),
+            // SAFETY: it is our stripe's.
+            true => unsafe { cache.take_returns(stripe, class) },
             false => match cache.take_one(class) {
                 Some(slot) => return slot,
                 None => None,
@@ -153,15 +154,37 @@ impl Arena {
         }
     }
 
-    /// Takes a slot back.
+    /// Takes a slot back, if the calling thread's cache will have it.
     ///
     /// # Safety
     ///
     /// The caller owns `slot`, which is vacant and of this arena.
-    #[inline]
-    pub(crate) unsafe fn free(&self, slot: Slot) -> Freed<'_> {
+    #[inline(always)]
+    pub(crate) unsafe fn keep(&self, slot: Slot) -> Option<Kept<'_>> {
+        let stripe = Stripe::current();
+        // SAFETY: the caller's promise, and the cache is our stripe's.
+        unsafe { self.caches[stripe.index()].put(stripe, Page::of(slot).class, slot) }
+    }
+
+    /// A slot that was not kept, and those that were in its way. The caller must `shelve` and
+    /// `release` them.
+    ///
+    /// # Safety
+    ///
+    /// As for `keep`.
+    pub(crate) unsafe fn overflow(&self, slot: Slot) -> FreeList {
+        self.unbias_own_cache();
+        let mut slots = self.caches[Stripe::current().index()].make_room(Page::of(slot).class);
         // SAFETY: the caller's promise.
-        unsafe { self.caches[Stripe::current().index()].put(Page::of(slot).class, slot) }
+        unsafe { slots.push(slot) };
+        slots
+    }
+
+    /// Lets a trim reach the calling thread's cache again, since it has slots to spare.
+    fn unbias_own_cache(&self) {
+        let stripe = Stripe::current();
+        // SAFETY: the cache is our stripe's.
+        unsafe { self.caches[stripe.index()].unbias(stripe) }
     }
 
     /// Puts slots back on their pages. They count as lent until they are released.
@@ -263,6 +286,7 @@ impl Arena {
     ///
     /// Nobody can allocate any more, and this is the only call.
     pub(crate) unsafe fn close(&self) -> FreeList {
+        self.unbias_own_cache();
         let mut cached = FreeList::default();
         // SAFETY: the caller's promise.
         self.caches.iter().for_each(|cache| unsafe { cache.close(&mut cached) });

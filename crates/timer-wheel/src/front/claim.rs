@@ -11,7 +11,7 @@ use super::inbox::Address;
 use super::{Host, Outcome, Payload, Timer};
 use crate::contain::contain;
 use crate::slot::{Phase, Slot};
-use crate::sync::Ordering;
+use crate::sync::{Ordering, fence};
 
 /// What is known of a payload once its type has been erased.
 pub(super) struct Vtable<H: Host> {
@@ -41,9 +41,7 @@ impl<H: Host> Vtable<H> {
 #[inline(always)]
 fn end<H: Host>(timer: &Timer<H>, outcome: Outcome) -> bool {
     let before = timer.slot().state.end(outcome);
-    if before.is_watched() {
-        timer.wake_watchers();
-    }
+    timer.wake_watchers();
     before.has_owner()
 }
 
@@ -58,7 +56,22 @@ fn make_last_run<H: Host>(timer: &Timer<H>) {
 #[must_use]
 pub struct Cancelling<'a, H: Host> {
     timer: &'a Timer<H>,
-    was_detached: bool,
+    way: Way,
+}
+
+/// How a canceller came by the payload.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Way {
+    Withdrawn,
+    Contested,
+    Detached,
+}
+
+impl Way {
+    #[inline]
+    pub(super) fn contested(was_detached: bool) -> Self {
+        if was_detached { Self::Detached } else { Self::Contested }
+    }
 }
 
 impl<'a, H: Host> Cancelling<'a, H> {
@@ -68,25 +81,49 @@ impl<'a, H: Host> Cancelling<'a, H> {
     ///
     /// The caller owns the payload and gives it up.
     #[inline(always)]
-    pub(super) unsafe fn new(timer: &'a Timer<H>, was_detached: bool) -> Self {
+    pub(super) unsafe fn new(timer: &'a Timer<H>, way: Way) -> Self {
         if let Some(drop_payload) = Vtable::get(timer).drop_payload {
             // SAFETY: the caller's promise.
-            H::around_end(timer, || _ = contain(|| unsafe { drop_payload(timer.slot()) }));
+            unsafe { Self::drop_payload(timer, drop_payload) };
         }
-        Self { timer, was_detached }
+        Self { timer, way }
+    }
+
+    #[inline(never)]
+    unsafe fn drop_payload(timer: &Timer<H>, drop_payload: unsafe fn(Slot)) {
+        // SAFETY: as for `new`.
+        H::around_end(timer, || _ = contain(|| unsafe { drop_payload(timer.slot()) }));
     }
 
     /// Whether the timer was detached.
     #[inline]
     pub fn was_detached(&self) -> bool {
-        self.was_detached
+        self.way == Way::Detached
+    }
+
+    /// As dropping this, but quicker, since it may act as a fence only towards calls that visit
+    /// every timer, such as [`Timers::find`](super::Timers::find). Either the caller of those sees
+    /// what came before this, or what comes after this sees what that caller did before.
+    #[inline(always)]
+    pub fn end_lightly(self) {
+        if self.way == Way::Withdrawn {
+            let timer = ManuallyDrop::new(self).timer;
+            timer.slot().end_withdrawal();
+            timer.wake_watchers();
+        }
     }
 }
 
 impl<H: Host> Drop for Cancelling<'_, H> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
-        end(self.timer, Outcome::Cancelled);
+        if self.way == Way::Withdrawn {
+            self.timer.slot().end_withdrawal();
+            fence(Ordering::SeqCst);
+            self.timer.wake_watchers();
+        } else {
+            end(self.timer, Outcome::Cancelled);
+        }
     }
 }
 
@@ -132,7 +169,7 @@ impl<H: Host> Drop for Claim<H> {
     fn drop(&mut self) {
         make_last_run(&self.timer);
         // SAFETY: the payload is ours.
-        drop(unsafe { Cancelling::new(&self.timer, self.was_detached()) });
+        drop(unsafe { Cancelling::new(&self.timer, Way::contested(self.was_detached())) });
     }
 }
 

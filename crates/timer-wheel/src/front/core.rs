@@ -8,11 +8,11 @@ use super::Host;
 use super::driver::Driving;
 use super::inbox::{Address, Inbox};
 use super::tidy::TidyAt;
-use crate::arena::{Arena, FreeList, Freed, Page};
+use crate::arena::{Arena, FreeList, Page};
+use crate::lock::TryLock;
 use crate::slot::Slot;
 use crate::sync::{AtomicU64, AtomicUsize};
 use crate::time::NEVER;
-use crate::try_lock::TryLock;
 
 pub(super) struct Core<H> {
     pub(super) host: H,
@@ -58,15 +58,24 @@ impl<H: Host> Core<H> {
     /// # Safety
     ///
     /// The slot was allocated by a `Core<H>`, has ended, and has no references (slot rule 2).
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn free(slot: Slot) {
-        let core = Page::of(slot).owner.cast::<Self>();
         // SAFETY: the slot is lent, so the core lives (arena rule 2).
         unsafe {
-            if let Freed::Overflow(slots) = core.as_ref().arena.free(slot) {
-                Self::give_back(core, slots, 0);
+            if Self::of(slot).arena.keep(slot).is_none() {
+                Self::overflow(slot);
             }
         }
+    }
+
+    /// # Safety
+    ///
+    /// As for `free`.
+    #[cold]
+    unsafe fn overflow(slot: Slot) {
+        let core = Page::of(slot).owner.cast::<Self>();
+        // SAFETY: as in `free`.
+        unsafe { Self::give_back(core, core.as_ref().arena.overflow(slot), 0) }
     }
 
     /// Returns slots to their pages, then drops their references and `others` more.
@@ -79,6 +88,7 @@ impl<H: Host> Core<H> {
         // SAFETY: the references keep it alive until they are released.
         let this = unsafe { core.as_ref() };
         let references = slots.len() + others;
+
         this.arena.shelve(slots);
         // Freeing the whole is quicker than trimming it.
         if this.arena.owes_trim(references) && this.arena.lent() > references {

@@ -3,8 +3,9 @@
 //!
 //! # Why claims come in order
 //!
-//! Every change to a deadline posts the slot to the inbox, so each pending timer is either ranked
-//! correctly by the calendar, or covered by the inbox's floor. The driver takes the calendar's
+//! Whatever can make a timer due sooner posts its slot to the inbox, so each pending timer is either
+//! ranked no later than it should be by the calendar, or covered by the inbox's floor.
+//! The driver takes the calendar's
 //! least entry and *then* reads the floor. Whatever was scheduled before that entry's timer has
 //! lowered the floor by then, so if the floor is later than the entry, nothing comes before it.
 //! Otherwise the driver drains every page that could hold a due timer, and looks again. An entry
@@ -13,7 +14,7 @@
 //!
 //! The entry may be stale. The driver pins the slot, so that it cannot be reused, compares the
 //! sequence number, and claims with a compare-exchange on the deadline. If either differs, the
-//! change has been posted, and the entry is dropped.
+//! slot is filed again.
 
 use super::core::Core;
 use super::inbox::Pages;
@@ -157,19 +158,20 @@ impl<H: Host> Timers<H> {
             }
             let entry = first?;
             driving.calendar.remove_first(&Slots);
-            if let Some(claim) = self.claim(entry) {
+            if let Some(claim) = self.claim(entry, driving) {
                 return Some(claim);
             }
+            driving.calendar.refile(&mut Slots, entry);
         }
     }
 
     #[inline]
-    fn claim(&self, Entry { rank, id: slot }: Entry<Slot>) -> Option<Claim<H>> {
+    fn claim(&self, Entry { rank, id: slot }: Entry<Slot>, role: &Driving) -> Option<Claim<H>> {
         // Unpinning can free a slot, which can drop a waker. So only pin what is all but certain.
         if slot.rank() != Some(rank) {
             return None;
         }
-        let timer = self.pin(slot)?;
+        let timer = self.pin(slot, role)?;
         if slot.sequence.load(Ordering::Relaxed) != rank.sequence {
             return None;
         }
@@ -179,7 +181,7 @@ impl<H: Host> Timers<H> {
         if timer.repeats() && counter.load(Ordering::Relaxed) <= rank.sequence {
             counter.fetch_max(rank.sequence + 1, Ordering::Relaxed);
         }
-        timer.start_at(rank.deadline)
+        timer.start_at(rank.deadline, role)
     }
 }
 

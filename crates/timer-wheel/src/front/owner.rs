@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::task::{Context, Poll};
 
+use super::core::Core;
 use super::{Host, Timer};
 use crate::contain::contain;
 use crate::slot::Slot;
@@ -88,11 +89,25 @@ impl<H: Host, O> Drop for Owner<H, O> {
     #[inline(always)]
     fn drop(&mut self) {
         let slot = self.timer.slot();
-        let state = slot.state.load();
-        if state.is_live() {
-            if state.is_watched() {
-                self.forget_waker();
-            }
+        if slot.state.load().is_spent() {
+            // SAFETY: the timer has ended, and ours is the last reference (slot rule 2).
+            unsafe { Core::<H>::free(slot) }
+        } else {
+            // SAFETY: this is the only call.
+            unsafe { self.leave() }
+        }
+    }
+}
+
+impl<H: Host, O> Owner<H, O> {
+    /// # Safety
+    ///
+    /// The owner is not used again.
+    #[inline(never)]
+    unsafe fn leave(&mut self) {
+        let slot = self.timer.slot();
+        if slot.state.load().is_live() {
+            self.forget_waker();
             if slot.state.disown() {
                 return;
             }

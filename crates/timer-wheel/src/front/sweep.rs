@@ -4,11 +4,12 @@
 //! They start with a `SeqCst` fence, and so do not miss an insertion or a move that, after its own
 //! fence, missed a flag that the caller had set. They wait for a thread that is polling.
 
+use super::driver::Driving;
 use super::timer::stage_of;
 use super::{Host, Stage, Timer, Timers};
 
 use crate::slot::{Phase, Slot};
-use crate::sync::{Ordering, fence};
+use crate::sync::{Ordering, fence, heavy_fence};
 use crate::wheel::Rank;
 
 impl<H: Host> Timers<H> {
@@ -20,9 +21,18 @@ impl<H: Host> Timers<H> {
             state.is_live() && wanted(stage_of(slot), state.repeats())
         };
         let mut found = Vec::new();
-        self.for_each_slot(|slot| found.extend(is_wanted(slot).then(|| self.pin(slot)).flatten()));
+        self.for_each_slot(|slot, role| {
+            found.extend(is_wanted(slot).then(|| self.pin(slot, role)).flatten())
+        });
         // A slot can have passed to another timer before it was pinned.
         found.retain(|timer| is_wanted(timer.slot()));
+        found
+    }
+
+    /// Whether any timer is at [`Stage::Cancelling`]. [`find`](Self::find) may pass those over.
+    pub fn is_cancelling(&self) -> bool {
+        let mut found = false;
+        self.for_each_slot(|slot, _| found |= stage_of(slot) == Stage::Cancelling);
         found
     }
 
@@ -31,9 +41,9 @@ impl<H: Host> Timers<H> {
     pub fn detach_all(&self) -> impl ExactSizeIterator<Item = Timer<H>> + use<H> {
         let mut detached = Vec::new();
         let mut escaped = Vec::new();
-        self.for_each_slot(|slot| {
+        self.for_each_slot(|slot, role| {
             let is_waiting = matches!(slot.phase.load(), Phase::Pending(_) | Phase::Queued);
-            if let Some(timer) = is_waiting.then(|| self.pin(slot)).flatten() {
+            if let Some(timer) = is_waiting.then(|| self.pin(slot, role)).flatten() {
                 match detach(slot) {
                     Some(rank) => detached.push((rank, timer)),
                     None => escaped.push(timer),
@@ -51,15 +61,24 @@ impl<H: Host> Timers<H> {
         self.find(is_waiting).iter().for_each(|timer| drop(timer.cancel_waiting()));
     }
 
-    fn for_each_slot(&self, mut visit: impl FnMut(Slot)) {
+    fn for_each_slot(&self, mut visit: impl FnMut(Slot, &Driving)) {
         let core = self.core();
-        core.as_driver(|_| {
+        let mut met_a_withdrawal = false;
+        core.as_driver(|role| {
             fence(Ordering::SeqCst);
             // Collected first, so that the epoch is not held up for the whole scan.
             let mut pages = Vec::new();
             core.arena.for_each_page(|listing| pages.push(listing.page));
-            pages.into_iter().flat_map(|page| page.slots_in_use()).for_each(&mut visit);
+            for slot in pages.into_iter().flat_map(|page| page.slots_in_use()) {
+                visit(slot, role);
+                met_a_withdrawal |= slot.is_withdrawing();
+            }
         });
+        // For withdrawals whose slots were passed over as free.
+        fence(Ordering::Acquire);
+        if met_a_withdrawal {
+            heavy_fence();
+        }
     }
 }
 

@@ -19,20 +19,20 @@ impl<const N: usize> Tally<N> {
     /// Adds one to a counter. Returns the calling thread's share before that, to sample by.
     #[inline]
     pub fn raise(&self, counter: usize) -> u64 {
-        let stripe = Stripe::current();
-        if stripe.is_owned() {
-            let share = &self.rows[stripe.index()][counter];
+        if let Some(row) = Stripe::owned() {
+            let share = &self.rows[row][counter];
             if let before @ 1.. = share.load(Ordering::Relaxed) {
                 share.store(before + 1, Ordering::Release);
                 return before;
             }
         }
-        self.raise_slowly(stripe, counter)
+        self.raise_slowly(counter)
     }
 
     /// For a guest, and for an owner's first time.
     #[cold]
-    fn raise_slowly(&self, stripe: Stripe, counter: usize) -> u64 {
+    fn raise_slowly(&self, counter: usize) -> u64 {
+        let stripe = Stripe::current();
         let row = if stripe.is_owned() { stripe.index() } else { STRIPES };
         if row < STRIPES {
             self.stripes_used.fetch_max(row + 1, Ordering::Relaxed);

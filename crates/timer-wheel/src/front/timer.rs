@@ -5,11 +5,13 @@ use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::task::Waker;
 
+use super::claim::Way;
 use super::core::Core;
+use super::driver::Driving;
 use super::inbox::Address;
 use super::{Cancelling, Claim, Host, Outcome, Timers};
-use crate::slot::{Phase, Slot};
-use crate::sync::Ordering;
+use crate::slot::{Phase, Slot, Watch, Withdrawal};
+use crate::sync::{Ordering, fence_after_rmw, heavy_fence};
 
 /// A reference to a timer, one pointer wide. It stays valid after the timer has ended.
 ///
@@ -100,7 +102,7 @@ impl<H: Host> Timer<H> {
     /// How the timer ended, if it has.
     #[inline]
     pub fn outcome(&self) -> Option<Outcome> {
-        self.slot.state.load().outcome()
+        self.slot.outcome()
     }
 
     /// Where the timer is in its life.
@@ -120,13 +122,23 @@ impl<H: Host> Timer<H> {
     /// Stops the timer from firing if it is waiting, and otherwise does nothing.
     #[inline(always)]
     pub fn cancel_waiting(&self) -> Option<Cancelling<'_, H>> {
+        let way = match self.slot.withdraw() {
+            Withdrawal::Won => Way::Withdrawn,
+            Withdrawal::Contested => self.contest()?,
+            Withdrawal::TooLate => return None,
+        };
+        // SAFETY: slot rule 3.
+        Some(unsafe { Cancelling::new(self, way) })
+    }
+
+    #[inline(never)]
+    fn contest(&self) -> Option<Way> {
         let before = self.slot.phase.advance(|phase| match phase {
             Phase::Pending(_) | Phase::Queued => Some(Phase::Cancelling),
             Phase::Detached => Some(Phase::CancellingDetached),
             _ => None,
         });
-        // SAFETY: we left a waiting phase (slot rule 3).
-        before.ok().map(|before| unsafe { Cancelling::new(self, before == Phase::Detached) })
+        Some(Way::contested(before.ok()? == Phase::Detached))
     }
 
     #[cold]
@@ -159,16 +171,28 @@ impl<H: Host> Timer<H> {
     /// any other stage. After `true`, a `SeqCst` fence has been passed.
     #[inline(always)]
     pub fn move_to(&self, deadline: u64) -> bool {
-        let (core, address) = (self.core(), Address::of(self.slot));
+        let can_be_unposted = &self.slot.can_be_unposted;
         let before = self.slot.phase.advance(|phase| match phase {
-            Phase::Pending(_) => Some(Phase::Pending(deadline)),
+            Phase::Pending(old) => {
+                if deadline < old {
+                    // Before the swap, so that the next move sees it.
+                    can_be_unposted.store(true, Ordering::Relaxed);
+                }
+                Some(Phase::Pending(deadline))
+            }
             Phase::RunningSeries | Phase::Moved(_) => Some(Phase::Moved(deadline)),
             _ => None,
         });
-        if let Ok(Phase::Pending(_)) = before {
-            core.post(address, deadline);
+        // A timer that has only ever been postponed is covered by the post of its insertion.
+        if matches!(before, Ok(Phase::Pending(_))) && can_be_unposted.load(Ordering::Relaxed) {
+            self.post(deadline);
         }
         before.is_ok()
+    }
+
+    #[inline(never)]
+    fn post(&self, deadline: u64) {
+        self.core().post(Address::of(self.slot), deadline);
     }
 
     /// Claims a queued timer. `None` means that it was cancelled or detached first.
@@ -185,8 +209,15 @@ impl<H: Host> Timer<H> {
 
     /// Claims the timer if it is pending for exactly `deadline`.
     #[inline]
-    pub(super) fn start_at(self, deadline: u64) -> Option<Claim<H>> {
-        let running = if self.repeats() { Phase::RunningSeries } else { Phase::RunningOnce };
+    pub(super) fn start_at(self, deadline: u64, _role: &Driving) -> Option<Claim<H>> {
+        let state = self.slot.state.load();
+        let running = if state.repeats() { Phase::RunningSeries } else { Phase::RunningOnce };
+        if state.has_one_reference() && self.slot.phase.load() == Phase::Pending(deadline) {
+            self.slot.phase.set(running);
+            // SAFETY: we have left a waiting phase, and nobody could compete without a reference
+            // (slot rules 2 and 3).
+            return Some(unsafe { Claim::new(self, deadline, false) });
+        }
         self.claim(Phase::Pending(deadline), running, deadline)
     }
 
@@ -203,6 +234,10 @@ impl<H: Host> Timer<H> {
         let waker = waker.clone();
         self.slot.vtable.inflate().add_other(waker);
         self.slot.state.watch();
+        fence_after_rmw();
+        if self.slot.is_withdrawing() {
+            heavy_fence();
+        }
     }
 
     /// Undoes [`watch`](Self::watch) for every waker with the same [data](Waker::data).
@@ -212,21 +247,26 @@ impl<H: Host> Timer<H> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn wake_watchers(&self) {
         if let Some(watch) = self.slot.vtable.watch() {
-            H::around_end(self, || {
-                watch.wake_owner();
-                watch.wake_others();
-            });
+            self.wake(watch);
         }
+    }
+
+    #[inline(never)]
+    fn wake(&self, watch: &Watch) {
+        H::around_end(self, || {
+            watch.wake_owner();
+            watch.wake_others();
+        });
     }
 }
 
 /// Without a reference to the slot, the answer is only a hint.
 pub(super) fn stage_of(slot: Slot) -> Stage {
-    if let Some(outcome) = slot.state.load().outcome() {
-        return Stage::Ended(outcome);
+    if !slot.state.load().is_live() {
+        return slot.outcome().map_or(Stage::Cancelling, Stage::Ended);
     }
     match slot.phase.load() {
         Phase::Pending(deadline) => Stage::Pending(deadline),
@@ -235,7 +275,7 @@ pub(super) fn stage_of(slot: Slot) -> Stage {
         Phase::RunningOnce | Phase::RunningSeries | Phase::Moved(_) => Stage::Running,
         Phase::RunningDetached => Stage::RunningDetached,
         Phase::Stopping => Stage::Stopping,
-        Phase::Cancelling => Stage::Cancelling,
+        Phase::Cancelling | Phase::Withdrawing => Stage::Cancelling,
         Phase::CancellingDetached => Stage::CancellingDetached,
         Phase::Vacant => Stage::Ended(Outcome::Cancelled),
     }
@@ -253,12 +293,10 @@ impl<H: Host> Drop for Timer<H> {
     #[inline(always)]
     fn drop(&mut self) {
         let slot = self.slot;
-        if let Some(last) = slot.state.release() {
+        if slot.state.release() {
             // SAFETY: the timer has ended, and ours was the last reference (slot rule 2).
             unsafe {
-                if last.is_watched() {
-                    slot.vtable.deflate();
-                }
+                slot.vtable.deflate();
                 Core::<H>::free(slot);
             }
         }

@@ -13,10 +13,10 @@ use super::inbox::{Address, Inbox};
 use super::tidy::TidyAt;
 use super::{Host, Owner, Payload, Timer};
 use crate::arena::{Arena, Page};
+use crate::lock::TryLock;
 use crate::slot::{Phase, Slot, class_for};
 use crate::sync::{AtomicU64, AtomicUsize, Ordering, fence_after_rmw};
 use crate::time::NEVER;
-use crate::try_lock::TryLock;
 
 /// After this many insertions the inbox is drained in the background, so that a due timer
 /// does not wait for a whole page to be filed.
@@ -152,7 +152,8 @@ impl<H: Host> Timers<H> {
         unsafe { slot.write(payload) };
         slot.vtable.set(Vtable::<H>::of::<P>());
         slot.sequence.store(sequence, Ordering::Release);
-        slot.phase.publish(phase);
+        slot.can_be_unposted.store(P::REPEATS, Ordering::Relaxed);
+        slot.phase.set(phase);
         slot.state.begin(references, P::REPEATS);
         // SAFETY: `begin` counted the owner, and the vtable leaves a `P::Output`.
         unsafe { Owner::from_raw(slot) }
@@ -160,7 +161,7 @@ impl<H: Host> Timers<H> {
 
     /// Takes a reference to whichever live timer is in one of this arena's slots.
     #[inline]
-    pub(super) fn pin(&self, slot: Slot) -> Option<Timer<H>> {
+    pub(super) fn pin(&self, slot: Slot, _role: &Driving) -> Option<Timer<H>> {
         // SAFETY: `pin` counted the reference.
         slot.state.pin().then(|| unsafe { Timer::from_raw(slot) })
     }

@@ -7,11 +7,13 @@
 //!
 //! 1. The body of a vacant slot belongs to whoever took the slot from the arena.
 //! 2. The header is all atomics, so the driver may read any slot's at any time, and a vacant slot
-//!    may be all zeros. Anything more takes a reference. A slot is freed when it has ended and has
-//!    no references, so until it ends a timer needs none to stay alive.
+//!    may be all zeros. Anything more takes a reference, and only the driver can take a first one.
+//!    A slot is freed when it has ended and has no references, so until it ends a timer needs none
+//!    to stay alive.
 //! 3. While the phase is waiting (pending, queued or detached), nobody touches the payload. The
 //!    thread whose compare-exchange leaves such a phase owns the payload. It keeps a reference,
-//!    and it alone either ends the timer or stores a waiting phase again.
+//!    and it alone either ends the timer or stores a waiting phase again. Until a timer is shared,
+//!    its phase cannot be left that way, and whoever [withdraws](withdrawal) it owns the payload.
 //! 4. That thread writes the output before it ends the timer. If the `OWNER` flag was set at that
 //!    moment, the output belongs to the owner, and otherwise still to that thread.
 //! 5. The hint's place belongs to the driver, and outlives the timer.
@@ -20,6 +22,7 @@ mod phase;
 mod state;
 mod stored;
 mod watch;
+mod withdrawal;
 
 use std::ops::Deref;
 use std::ptr::NonNull;
@@ -29,9 +32,11 @@ pub use state::Outcome;
 pub(crate) use state::State;
 pub(crate) use stored::class_for;
 use watch::VtableCell;
+pub(crate) use watch::Watch;
+pub(crate) use withdrawal::Withdrawal;
 
 use crate::os;
-use crate::sync::{AtomicU16, AtomicU64, Ordering, UnsafeCell};
+use crate::sync::{AtomicBool, AtomicU16, AtomicU64, Ordering, UnsafeCell};
 use crate::wheel::{Place, Rank};
 
 #[derive(Default)]
@@ -43,6 +48,9 @@ pub(crate) struct Header {
     pub(crate) vtable: VtableCell,
     pub(crate) state: State,
     place: AtomicU16,
+    /// Whether the timer can be due sooner than the driver has been told: it repeats, or has been
+    /// moved to an earlier time.
+    pub(crate) can_be_unposted: AtomicBool,
     /// Stands for the body, so that loom checks rules 1, 3 and 4. It takes no room otherwise.
     body: UnsafeCell<()>,
 }

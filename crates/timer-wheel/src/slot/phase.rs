@@ -3,12 +3,12 @@
 //! It holds the deadline itself, so every move changes it: a claim that was aimed at the old
 //! deadline fails, and a timer never starts after it has been postponed.
 
-use crate::sync::{AtomicU64, Ordering, fence_after_rmw};
+use crate::sync::{AtomicU64, Ordering, fence_after_rmw, overwrite};
 use crate::time::NEVER;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
-    /// Never used, or trimmed. A slot that was freed keeps its last phase, which is not waiting.
+    /// Never used, withdrawn or trimmed. A slot that was freed keeps its last phase, which is not waiting.
     Vacant,
     /// Waiting for this deadline.
     Pending(u64),
@@ -30,6 +30,8 @@ pub(crate) enum Phase {
     Cancelling,
     /// A canceller owns the payload of a detached timer.
     CancellingDetached,
+    /// Withdrawn, and its end is not visible yet. It will be when the phase is `Vacant`.
+    Withdrawing,
 }
 
 const PENDING: u64 = 1 << 63;
@@ -49,6 +51,7 @@ impl Phase {
             Self::Stopping => 6,
             Self::Cancelling => 7,
             Self::CancellingDetached => 8,
+            Self::Withdrawing => 9,
             Self::Moved(deadline) => deadline.clamp(FIRST_MOVED, NEVER),
             Self::Pending(deadline) => PENDING | deadline.min(NEVER),
         }
@@ -69,6 +72,7 @@ impl Phase {
             6 => Self::Stopping,
             7 => Self::Cancelling,
             8 => Self::CancellingDetached,
+            9 => Self::Withdrawing,
             deadline => Self::Moved(deadline),
         }
     }
@@ -83,23 +87,37 @@ impl PhaseCell {
         Phase::decode(self.0.load(Ordering::Acquire))
     }
 
-    /// Gives a new timer its first phase, and with it hands over the payload.
+    /// For a thread that nobody can compete with.
     #[inline]
-    pub(crate) fn publish(&self, phase: Phase) {
-        // Unmodelled: it keeps a new deadline from being ranked with the old sequence number, and
-        // claiming checks that again.
+    pub(crate) fn set(&self, phase: Phase) {
         self.0.store(phase.encode(), Ordering::Release);
+    }
+
+    /// For the thread that has withdrawn the timer. It may overwrite a move, which then came first.
+    #[inline]
+    pub(crate) fn set_withdrawing(&self) {
+        overwrite(&self.0, Phase::Withdrawing.encode());
     }
 
     /// Applies `step` atomically and returns the phase that it was applied to, or `Err` with the
     /// phase that it declined. A step that is taken is followed by a `SeqCst` fence.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn advance(
         &self,
         mut step: impl FnMut(Phase) -> Option<Phase>,
     ) -> Result<Phase, Phase> {
-        let step = |word| step(Phase::decode(word)).map(Phase::encode);
-        let before = self.0.fetch_update(Ordering::AcqRel, Ordering::Relaxed, step);
-        before.inspect(|_| fence_after_rmw()).map(Phase::decode).map_err(Phase::decode)
+        // Not `fetch_update`, after which the word would have to be decoded again.
+        let mut word = self.0.load(Ordering::Relaxed);
+        loop {
+            let before = Phase::decode(word);
+            let after = step(before).ok_or(before)?.encode();
+            match self.0.compare_exchange_weak(word, after, Ordering::AcqRel, Ordering::Relaxed) {
+                Ok(_) => {
+                    fence_after_rmw();
+                    return Ok(before);
+                }
+                Err(changed) => word = changed,
+            }
+        }
     }
 }

@@ -13,20 +13,19 @@ pub enum Outcome {
     Failed,
 }
 
-/// The timer has not ended.
+/// The timer has neither ended nor been withdrawn.
 const LIVE: u32 = 1;
 const COMPLETED: u32 = 1 << 1;
 const FAILED: u32 = 1 << 2;
 /// The owner exists and has not taken the output.
 const OWNER: u32 = 1 << 3;
-/// The slot has a `Watch`.
-const WATCHED: u32 = 1 << 4;
+/// The timer has had a second reference or a waker. Until then, only its owner can act on it.
+const SHARED: u32 = 1 << 4;
 const REPEATS: u32 = 1 << 5;
 /// For the owner's own use.
 const MARKED: u32 = 1 << 6;
 const REFERENCE: u32 = 1 << 7;
 
-/// Half the range is left so that threads that are about to back out cannot overflow it.
 const TOO_MANY_REFERENCES: u32 = 1 << 31;
 /// Pinning must work on a timer that has too many, so only leaks take it this far.
 const LEAKED_REFERENCES: u32 = 3 << 30;
@@ -65,11 +64,6 @@ impl Snapshot {
     }
 
     #[inline]
-    pub(crate) fn is_watched(self) -> bool {
-        self.0 & WATCHED != 0
-    }
-
-    #[inline]
     pub(crate) fn repeats(self) -> bool {
         self.0 & REPEATS != 0
     }
@@ -77,6 +71,17 @@ impl Snapshot {
     #[inline]
     pub(crate) fn is_marked(self) -> bool {
         self.0 & MARKED != 0
+    }
+
+    /// Whether the slot can be freed with nothing to drop, by its only holder.
+    #[inline]
+    pub(crate) fn is_spent(self) -> bool {
+        self.0 & !(OWNER | REPEATS | MARKED) == REFERENCE
+    }
+
+    #[inline]
+    pub(crate) fn has_one_reference(self) -> bool {
+        self.0 / REFERENCE == 1
     }
 
     /// Whether the timer has ended and one reference is all that keeps its slot.
@@ -96,19 +101,27 @@ impl State {
     /// pins it finds it whole.
     #[inline]
     pub(crate) fn begin(&self, references: u32, repeats: bool) {
-        let flags = LIVE | OWNER | if repeats { REPEATS } else { 0 };
+        let shared = if references > 1 { SHARED } else { 0 };
+        let flags = LIVE | OWNER | shared | if repeats { REPEATS } else { 0 };
         self.0.store(references * REFERENCE + flags, Ordering::Release);
     }
 
-    /// Takes a first reference, to whichever timer is in the slot now, unless that has ended.
+    /// Takes a first reference, to whichever timer is in the slot now, unless that has ended. For
+    /// the driver only.
     #[inline]
     #[must_use]
     pub(crate) fn pin(&self) -> bool {
+        let seen = self.load();
+        if seen.is_live() && seen.0 < REFERENCE {
+            // Only a reference lets another thread write here (slot rule 2).
+            self.0.store(seen.0 | SHARED | REFERENCE, Ordering::Relaxed);
+            return true;
+        }
         let pinned = |word: u32| {
             if word >= LEAKED_REFERENCES {
                 std::process::abort();
             }
-            Snapshot(word).is_live().then(|| word + REFERENCE)
+            Snapshot(word).is_live().then(|| (word | SHARED) + REFERENCE)
         };
         self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, pinned).is_ok()
     }
@@ -116,22 +129,31 @@ impl State {
     /// Takes a further reference.
     #[inline]
     pub(crate) fn share(&self) {
-        if self.0.fetch_add(REFERENCE, Ordering::Relaxed) >= TOO_MANY_REFERENCES {
-            self.0.fetch_sub(REFERENCE, Ordering::Relaxed);
-            panic!("a timer can have at most 2^24 references");
-        }
+        let shared = |word| (word < TOO_MANY_REFERENCES).then(|| (word | SHARED) + REFERENCE);
+        let result = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, shared);
+        assert!(result.is_ok(), "a timer can have at most 2^24 references");
     }
 
-    /// Gives up a reference. Returns the last state if the caller must free the slot.
+    /// Takes the life of a timer that has never been shared, and passes a `SeqCst` fence. Otherwise
+    /// returns the state that prevented it, and always will.
+    #[inline]
+    pub(crate) fn withdraw(&self) -> Result<(), Snapshot> {
+        let withdrawn = |word| (word & (LIVE | SHARED) == LIVE).then(|| word - LIVE);
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, withdrawn).map_err(Snapshot)?;
+        fence_after_rmw();
+        Ok(())
+    }
+
+    /// Gives up a reference. Returns `true` if the caller must free the slot.
     #[inline]
     #[must_use]
-    pub(crate) fn release(&self) -> Option<Snapshot> {
+    pub(crate) fn release(&self) -> bool {
         // An ended timer cannot be pinned, so its only holder need not write.
         let mut seen = self.load();
         if !seen.is_last_reference() {
             seen = Snapshot(self.0.fetch_sub(REFERENCE, Ordering::AcqRel));
         }
-        seen.is_last_reference().then_some(seen)
+        seen.is_last_reference()
     }
 
     /// Gives up the owner's reference and its right to the output, unless the timer has ended.
@@ -170,7 +192,7 @@ impl State {
     /// with `end` and `synchronise`: either they see the waker, or the caller sees what they did.
     #[inline]
     pub(crate) fn watch(&self) -> Snapshot {
-        Snapshot(self.0.fetch_or(WATCHED, Ordering::AcqRel))
+        Snapshot(self.0.fetch_or(SHARED, Ordering::AcqRel))
     }
 
     /// Orders a change of phase with `watch`.

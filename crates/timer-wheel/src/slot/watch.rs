@@ -9,8 +9,8 @@ use std::sync::PoisonError;
 use std::task::Waker;
 
 use crate::contain::contain;
+use crate::lock::TryLock;
 use crate::sync::{AtomicBool, AtomicPtr, Mutex, Ordering};
-use crate::try_lock::TryLock;
 
 /// Set in a pointer that leads to a `Watch`.
 const INFLATED: usize = 1;
@@ -79,10 +79,11 @@ impl VtableCell {
     /// # Safety
     ///
     /// The slot is being freed.
+    #[inline]
     pub(crate) unsafe fn deflate(&self) {
         if let Some(watch) = untag(self.0.load(Ordering::Relaxed)) {
             // SAFETY: `inflate` made the box, and no reference to the slot is left.
-            contain(|| drop(unsafe { Box::from_raw(watch) }));
+            unsafe { Box::from_raw(watch) }.discard();
         }
     }
 }
@@ -93,6 +94,11 @@ fn untag(pointer: *mut ()) -> Option<*mut Watch> {
 }
 
 impl Watch {
+    #[inline(never)]
+    fn discard(self: Box<Self>) {
+        contain(|| drop(self));
+    }
+
     pub(crate) fn set_owner(&self, mut waker: Option<Waker>) {
         if let Some(mut stored) = self.owner.try_lock() {
             mem::swap(&mut *stored, &mut waker);

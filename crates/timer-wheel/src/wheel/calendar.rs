@@ -40,7 +40,7 @@ impl Place {
     }
 }
 
-/// Where the timers are. Whoever changes a timer's rank has it filed again.
+/// Where the timers are. Whoever lowers a timer's rank has it filed again.
 pub(crate) trait Store {
     type Id: Copy;
 
@@ -169,6 +169,15 @@ impl<S: Store> Calendar<S> {
         }
     }
 
+    /// For an entry that was removed in vain: its timer may have been postponed.
+    #[cold]
+    pub(crate) fn refile(&mut self, store: &mut S, entry: Entry<S::Id>) {
+        if let Some(rank) = store.rank(entry.id).filter(|&rank| rank != entry.rank) {
+            self.file_at(store, entry.id, rank.deadline);
+            self.open_late(store);
+        }
+    }
+
     /// Opens every bucket up to `time`, and returns most of what is due by then, least last.
     pub(crate) fn look_ahead(&mut self, store: &mut S, time: u64) -> &[Entry<S::Id>] {
         self.open_late(store);
@@ -195,6 +204,7 @@ impl<S: Store> Calendar<S> {
                 return Some(entry.rank.deadline);
             }
             self.ready.remove_first();
+            self.refile(store, entry);
         }
         while let Some((level, index)) = self.first_bucket() {
             let mut bucket = self.levels[level].take(index);

@@ -1,6 +1,10 @@
 //! A lock that is tried, not waited for, and so is released with a plain store.
 
+mod biased;
+
 use std::ops::{Deref, DerefMut};
+
+pub(crate) use biased::BiasedLock;
 
 use crate::sync::{AtomicBool, Ordering, UnsafeCell, yield_now};
 
@@ -22,7 +26,7 @@ impl<T> TryLock<T> {
         // Not a swap: a loser must not write, or a stream of losers could keep the line from
         // the holder.
         let won = self.locked.compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed);
-        won.is_ok().then(|| Guard { lock: self, value: self.value.with_mut(|value| value) })
+        won.is_ok().then(|| Guard::new(self, &self.locked))
     }
 
     /// Waits for the lock. Only for rare calls that promise nothing about waiting.
@@ -37,8 +41,16 @@ impl<T> TryLock<T> {
 }
 
 pub(crate) struct Guard<'a, T> {
-    lock: &'a TryLock<T>,
+    held: &'a AtomicBool,
     value: *mut T,
+}
+
+impl<'a, T> Guard<'a, T> {
+    /// The caller holds `lock`, and clearing `held` releases it.
+    #[inline]
+    fn new(lock: &'a TryLock<T>, held: &'a AtomicBool) -> Self {
+        Self { held, value: lock.value.with_mut(|value| value) }
+    }
 }
 
 impl<T> Deref for Guard<'_, T> {
@@ -60,6 +72,6 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.lock.locked.store(false, Ordering::Release);
+        self.held.store(false, Ordering::Release);
     }
 }

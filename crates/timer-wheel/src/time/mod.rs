@@ -1,6 +1,10 @@
 //! Times as plain numbers.
 
+mod digits;
+
 use std::time::{Duration, Instant};
+
+use digits::Shortcut;
 
 /// The deadline of a timer that does not fire. Any later time is taken as this one.
 pub const NEVER: u64 = i64::MAX as u64;
@@ -17,6 +21,7 @@ const EXACT_PAST: Duration = Duration::from_nanos(ORIGIN / 2);
 #[derive(Clone, Copy, Debug)]
 pub struct Timeline {
     origin: Instant,
+    shortcut: Shortcut,
 }
 
 impl Timeline {
@@ -25,19 +30,24 @@ impl Timeline {
 
     /// A timeline whose range lies around the present.
     pub fn starting_now() -> Self {
-        Self { origin: Instant::now() }
+        let origin = Instant::now();
+        Self { origin, shortcut: Shortcut::new(origin, ORIGIN) }
     }
 
     /// Reads the system's monotonic clock.
     #[inline]
     pub fn now(&self) -> u64 {
-        let elapsed = self.origin.elapsed();
-        ORIGIN + elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos())
+        self.time(Instant::now())
     }
 
     /// The number for `instant`.
     #[inline]
     pub fn time(&self, instant: Instant) -> u64 {
+        self.shortcut.time(instant).unwrap_or_else(|| self.subtract(instant))
+    }
+
+    #[cold]
+    fn subtract(&self, instant: Instant) -> u64 {
         if let Some(ahead) = instant.checked_duration_since(self.origin) {
             return after(ORIGIN, ahead);
         }
@@ -70,7 +80,11 @@ impl Timeline {
 /// `duration` in nanoseconds, at most [`NEVER`].
 #[inline]
 pub fn nanos(duration: Duration) -> u64 {
-    duration.as_nanos().min(u128::from(NEVER)) as u64
+    match u32::try_from(duration.as_secs()) {
+        // Without 128 bits or a check, for 136 years.
+        Ok(secs) => u64::from(secs) * 1_000_000_000 + u64::from(duration.subsec_nanos()),
+        Err(_) => duration.as_nanos().min(u128::from(NEVER)) as u64,
+    }
 }
 
 /// The time `delay` after `time`, at most [`NEVER`].
