@@ -107,6 +107,17 @@ impl Cache {
     ///
     /// See above.
     #[inline]
+    pub(super) unsafe fn bias(&self, stripe: Stripe) {
+        if stripe.is_private() && !self.returns.is_biased() {
+            // SAFETY: as in `returns`.
+            unsafe { self.returns.bias() };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// See above.
+    #[inline]
     pub(super) unsafe fn unbias(&self, stripe: Stripe) {
         if stripe.is_private() {
             // SAFETY: as in `returns`.
@@ -126,10 +137,10 @@ impl Cache {
         let list = &mut returns.lists[class.index()];
         let taken = (list.len() > WORTHWHILE).then(|| mem::take(list))?;
         returns.reuses = returns.reuses.saturating_add(1);
-        if returns.reuses > REUSES_BEFORE_BIAS && stripe.is_private() && !self.returns.is_biased() {
+        if returns.reuses > REUSES_BEFORE_BIAS {
             drop(returns);
-            // SAFETY: as in `returns`.
-            unsafe { self.returns.bias() };
+            // SAFETY: the caller's promise.
+            unsafe { self.bias(stripe) };
         }
         Some(taken)
     }

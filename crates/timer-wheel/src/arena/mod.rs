@@ -180,8 +180,16 @@ impl Arena {
         slots
     }
 
+    /// For a thread that is about to free slots, and will `unbias_own_cache` when it has done.
+    #[inline]
+    pub(crate) fn bias_own_cache(&self) {
+        let stripe = Stripe::current();
+        // SAFETY: the cache is our stripe's.
+        unsafe { self.caches[stripe.index()].bias(stripe) }
+    }
+
     /// Lets a trim reach the calling thread's cache again, since it has slots to spare.
-    fn unbias_own_cache(&self) {
+    pub(crate) fn unbias_own_cache(&self) {
         let stripe = Stripe::current();
         // SAFETY: the cache is our stripe's.
         unsafe { self.caches[stripe.index()].unbias(stripe) }

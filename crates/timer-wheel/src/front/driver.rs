@@ -109,7 +109,10 @@ impl<H: Host> Timers<H> {
     #[inline(always)]
     pub fn poll(&self, clock: impl FnOnce() -> u64) -> Poll<H> {
         let core = self.core();
-        let Some(mut driving) = core.role.driving.try_lock() else { return Poll::Busy };
+        let Some(mut driving) = core.role.driving.try_lock() else {
+            core.arena.unbias_own_cache();
+            return Poll::Busy;
+        };
         let claim = self.claim_due(&mut driving).or_else(|| {
             driving.now = clock();
             core.tidy_if_due(&mut driving);
@@ -118,6 +121,7 @@ impl<H: Host> Timers<H> {
         match claim {
             Some(claim) => {
                 core.publish_bound(driving.calendar.lower_bound());
+                core.arena.bias_own_cache();
                 Poll::Due(claim)
             }
             None => core.plan_sleep(&mut driving),
@@ -215,6 +219,7 @@ impl<H: Host> Core<H> {
 
     #[inline(never)]
     fn plan_sleep(&self, driving: &mut Driving) -> Poll<H> {
+        self.arena.unbias_own_cache();
         let soon = driving.pacing.held_until(driving.now);
         // A later floor is simply slept for. Most timeouts are cancelled long before they are
         // due, and then the driver never sees them.

@@ -35,6 +35,7 @@ impl<H: Host> Timers<H> {
     /// Gives memory back now, if that was going to be done later and nobody is left to. For a
     /// thread that has polled, after [`Host::is_polled`] has stopped counting it.
     pub fn tidy(&self) {
+        self.core().arena.unbias_own_cache();
         self.core().tidy_if_unpolled();
     }
 }
@@ -89,6 +90,7 @@ impl<H: Host> Core<H> {
     fn finish_tidying(&self, driving: &mut Driving) {
         driving.next_page_to_tidy = 0;
         self.tidy_at.0.swap(NOT_OWED, Ordering::Acquire);
+        self.arena.unbias_own_cache();
         driving.missed_a_cache = !self.arena.evict_caches();
         self.trim(driving);
         if driving.calendar.is_oversized(self.arena.lent()) {

@@ -61,6 +61,7 @@ impl<T> BiasedLock<T> {
     /// # Safety
     ///
     /// See above.
+    #[cold]
     pub(crate) unsafe fn bias(&self) {
         if let Some(guard) = has_heavy_fence().then(|| self.try_lock()).flatten() {
             mem::forget(guard);

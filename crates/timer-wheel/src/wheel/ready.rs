@@ -130,7 +130,7 @@ impl<Id: Copy> Ready<Id> {
     /// One that will soon be first.
     #[inline]
     pub(super) fn upcoming(&self) -> Option<Id> {
-        Some(self.run[self.run.len().checked_sub(3)?].id)
+        Some(self.run[self.run.len().checked_sub(8)?].id)
     }
 
     #[inline]
