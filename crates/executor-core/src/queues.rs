@@ -1,14 +1,14 @@
 //! Spawned jobs: one shared queue, and one for each worker that the others steal from.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::iter;
 use std::rc::Rc;
 
 use crate::sync::{Injector, RwLock, Steal, Stealer, Worker, thread_local, unpoisoned};
 
-/// A deque shrinks only while its owner pops from it, so it is not allowed to grow large.
-const LOCAL_LIMIT: usize = 256;
+/// A worker with a longer queue takes no further batches, and renews it once it is empty.
+const LONG: usize = 256;
 
 /// Every so many turns a worker looks elsewhere first, so that jobs that keep spawning jobs starve
 /// nothing. The two are prime, and so seldom coincide.
@@ -16,9 +16,26 @@ const SHARED_FIRST: usize = 31;
 const STEAL_FIRST: usize = 61;
 
 thread_local! {
-    /// The address of this worker's `Queues`, and its `Worker<J>`.
+    /// The address of this worker's `Queues`, and its `Own<J>`.
     #[allow(clippy::missing_const_for_thread_local, reason = "loom's macro takes no `const`")]
     static OWN: RefCell<Option<(usize, Rc<dyn Any>)>> = RefCell::new(None);
+}
+
+struct Own<J> {
+    deque: Worker<J>,
+    has_been_long: Cell<bool>,
+}
+
+impl<J> Own<J> {
+    fn new() -> Rc<Self> {
+        Rc::new(Self { deque: Worker::new_fifo(), has_been_long: Cell::new(false) })
+    }
+
+    #[inline]
+    fn push(&self, job: J) {
+        self.deque.push(job);
+        self.has_been_long.set(self.has_been_long.get() || self.deque.len() > LONG);
+    }
 }
 
 pub(crate) struct Queues<J> {
@@ -41,9 +58,9 @@ impl<J: 'static> Queues<J> {
         let mut job = Some(job);
         let _ = OWN.try_with(|own| {
             let own = own.borrow();
-            let deque = own.as_ref().filter(|(queues, _)| *queues == self.address())?;
-            let deque = deque.1.downcast_ref::<Worker<J>>().filter(|d| d.len() < LOCAL_LIMIT)?;
-            job.take().map(|job| deque.push(job))
+            let (_, own) = own.as_ref().filter(|(queues, _)| *queues == self.address())?;
+            let own = own.downcast_ref::<Own<J>>()?;
+            job.take().map(|job| own.push(job))
         });
         if let Some(job) = job {
             self.shared.push(job);
@@ -61,24 +78,31 @@ impl<J: 'static> Queues<J> {
 
     /// Gives the calling thread a queue of its own, until the result is dropped.
     pub(crate) fn attach(&self, worker: u64) -> Local<'_, J> {
-        let deque = Rc::new(Worker::new_fifo());
-        unpoisoned(self.stealers.write()).push((worker, deque.stealer()));
-        let outer = OWN.with(|own| own.replace(Some((self.address(), deque.clone()))));
-        Local { queues: self, deque, worker, turn: 0, outer }
+        let own = Own::new();
+        let outer = self.install(worker, &own);
+        Local { queues: self, own, worker, turn: 0, outer }
+    }
+
+    /// Makes `own` the calling thread's queue, and returns the one before.
+    fn install(&self, worker: u64, own: &Rc<Own<J>>) -> Option<(usize, Rc<dyn Any>)> {
+        let mut stealers = unpoisoned(self.stealers.write());
+        stealers.retain(|(other, _)| *other != worker);
+        stealers.push((worker, own.deque.stealer()));
+        OWN.with(|current| current.replace(Some((self.address(), own.clone()))))
     }
 }
 
 /// One worker's view of the queues.
 pub(crate) struct Local<'a, J> {
     queues: &'a Queues<J>,
-    deque: Rc<Worker<J>>,
+    own: Rc<Own<J>>,
     worker: u64,
     turn: usize,
     /// The thread may have been another executor's worker already.
     outer: Option<(usize, Rc<dyn Any>)>,
 }
 
-impl<J> Local<'_, J> {
+impl<J: 'static> Local<'_, J> {
     /// The next job, and whether more were moved to this worker's queue with it. Stealing costs
     /// more than the rest, so it is only tried now and then unless the worker `is_idle`.
     #[inline]
@@ -90,14 +114,14 @@ impl<J> Local<'_, J> {
             _ => None,
         };
         if elsewhere.is_none() {
-            if let Some(job) = self.deque.pop() {
+            if let Some(job) = self.own.deque.pop() {
                 return Some((job, false));
             }
         }
         let job = elsewhere
             .or_else(|| self.take_shared())
             .or_else(|| is_idle.then(|| self.steal())?)?;
-        Some((job, !self.deque.is_empty()))
+        Some((job, !self.own.deque.is_empty()))
     }
 
     #[inline]
@@ -107,7 +131,11 @@ impl<J> Local<'_, J> {
             return None;
         }
         retry(|| {
-            if self.has_room() { shared.steal_batch_and_pop(&self.deque) } else { shared.steal() }
+            if self.has_room() {
+                shared.steal_batch_and_pop(&self.own.deque)
+            } else {
+                shared.steal()
+            }
         })
     }
 
@@ -119,7 +147,7 @@ impl<J> Local<'_, J> {
         victims.map(|(_, victim)| victim).filter(|victim| !victim.is_empty()).find_map(|victim| {
             retry(|| {
                 if self.has_room() {
-                    victim.steal_batch_and_pop(&self.deque)
+                    victim.steal_batch_and_pop(&self.own.deque)
                 } else {
                     victim.steal()
                 }
@@ -128,12 +156,20 @@ impl<J> Local<'_, J> {
     }
 
     fn has_room(&self) -> bool {
-        self.deque.len() < LOCAL_LIMIT
+        self.own.deque.len() < LONG
+    }
+
+    /// Gives back the memory of a burst. A deque that thieves have emptied does not shrink.
+    pub(crate) fn renew(&mut self) {
+        if self.own.has_been_long.get() && self.own.deque.is_empty() {
+            self.own = Own::new();
+            self.queues.install(self.worker, &self.own);
+        }
     }
 
     /// Moves this worker's jobs to the shared queue.
     pub(crate) fn share_all(&self) {
-        iter::from_fn(|| self.deque.pop()).for_each(|job| self.queues.shared.push(job));
+        iter::from_fn(|| self.own.deque.pop()).for_each(|job| self.queues.shared.push(job));
     }
 }
 

@@ -133,6 +133,7 @@ impl<S: Source> Worker<'_, S> {
 
     /// Sleeps once. Returns another alarm if there is still no need to poll.
     fn rest(&mut self, alarm: Alarm) -> ControlFlow<(), Option<Alarm>> {
+        self.queue.renew();
         let Self { source, executor, .. } = *self;
         let roster = &executor.roster;
         let keep_alive = roster.keep_alive();

@@ -56,6 +56,7 @@ at_both_scales! {
     ten_times_the_timers_cost_the_same_each,
     a_burst_fires,
     a_burst_fires_by_the_manual_clock,
+    a_burst_that_a_task_spawned_is_stolen,
     a_burst_is_cancelled_in_order,
     a_burst_is_cancelled_at_random,
     a_burst_is_cancelled_around_survivors,
@@ -172,6 +173,25 @@ fn a_burst_fires_by_the_manual_clock(scale: Scale) {
     gauge.assert_release(scale, || {
         clock.jump(2 * HOUR);
         clock.advance(Duration::ZERO);
+    });
+}
+
+fn a_burst_that_a_task_spawned_is_stolen(scale: Scale) {
+    let pool = ScheduledPool::new(2);
+    let (gauge, thief) = (Gauge::for_pool(&pool), block_worker(&pool));
+    let (spawned, stolen) = (Latch::new(1), Latch::new(1));
+    let (own_pool, is_spawned, is_stolen) = (pool.clone(), spawned.clone(), stolen.clone());
+    let spawner = pool.execute(move || {
+        (0..scale.timers).for_each(|_| drop(own_pool.spawn(|| ()).unwrap()));
+        is_spawned.count_down();
+        is_stolen.wait();
+    });
+    spawned.wait();
+    gauge.assert_release(scale, || {
+        thief.release();
+        eventually(|| pool.stats().pending == 0);
+        stolen.count_down();
+        spawner.unwrap().wait();
     });
 }
 
