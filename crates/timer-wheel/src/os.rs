@@ -51,20 +51,28 @@ mod pages {
     use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
     pub(super) fn map() -> Option<NonNull<u8>> {
+        // Linux aligns a mapping of this size by itself. Twice the size holds a page anywhere.
+        map_within(PAGE_BYTES).or_else(|| map_within(2 * PAGE_BYTES))
+    }
+
+    /// Maps `bytes`, and keeps only an aligned page of them.
+    fn map_within(bytes: usize) -> Option<NonNull<u8>> {
         let access = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: the mapping is new. Twice the size holds an aligned page, and only what lies
-        // around that page is unmapped.
+        // SAFETY: the mapping is new, and only what is not returned is unmapped.
         unsafe {
             let start =
-                mmap_anonymous(std::ptr::null_mut(), 2 * PAGE_BYTES, access, MapFlags::PRIVATE)
-                    .ok()?;
-            let before = start.addr().next_multiple_of(PAGE_BYTES) - start.addr();
-            let page = start.byte_add(before);
-            if before > 0 {
-                let _ = munmap(start, before);
+                mmap_anonymous(std::ptr::null_mut(), bytes, access, MapFlags::PRIVATE).ok()?;
+            let cut = |from: usize, to: usize| {
+                from < to && munmap(start.byte_add(from), to - from).is_ok()
+            };
+            let offset = start.addr().next_multiple_of(PAGE_BYTES) - start.addr();
+            if offset + PAGE_BYTES > bytes {
+                cut(0, bytes);
+                return None;
             }
-            let _ = munmap(page.byte_add(PAGE_BYTES), PAGE_BYTES - before);
-            NonNull::new(page.cast())
+            cut(0, offset);
+            cut(offset + PAGE_BYTES, bytes);
+            NonNull::new(start.byte_add(offset).cast())
         }
     }
 

@@ -151,13 +151,16 @@ impl<H: Host> Timers<H> {
     fn claim_due(&self, driving: &mut Driving) -> Option<Claim<H>> {
         let core = self.core();
         let mut ranked_before_drain = None;
+        // Were the calendar to pass timers that are in the inbox, they would all make one sort.
+        let mut limit = driving.now.min(core.inbox.floor());
         loop {
-            let first = driving.calendar.first_due(&mut Slots, driving.now);
+            let first = driving.calendar.first_due(&mut Slots, limit);
             let rank = first.map(|entry| entry.rank);
             let could_be_undercut = core.inbox.floor() <= rank.map_or(driving.now, |r| r.deadline);
             if could_be_undercut && ranked_before_drain != Some(rank) {
                 ranked_before_drain = Some(rank);
                 core.drain(driving, Pages::DueBy(driving.now));
+                limit = driving.now;
                 continue;
             }
             let entry = first?;
