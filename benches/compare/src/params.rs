@@ -133,8 +133,10 @@ pub enum Workload {
     ExecuteNested,
     /// Build a pool, run one job and drop the pool
     Build,
-    /// Discard all pending timers
+    /// Stop at once, and get the pending timers back
     ShutdownNow,
+    /// Stop at once, and discard the pending timers
+    Discard,
     /// Read the pool's statistics
     Stats,
     /// `churn` on a bare queue, in simulated time

@@ -104,14 +104,14 @@ fn scale() -> Vec<Row> {
     for live in [100, 1_000_000] {
         rows.push(row("pending", format!("{RESET} --live {live}"), &[Stp, TokioSleep]));
     }
-    rows.push(row("pending", "fire --count 10000", RUST_SCHEDULERS));
+    rows.push(row("pending", "fire --count 10000", &[Stp, Tokio, Netty]));
     rows.push(row("pending", "fire", RUST_SCHEDULERS));
     rows.push(row("pending", "fire --count 10000000 --from-ms 1000 --to-ms 2000", &[]));
     for threads in [1, 2, 8] {
         let live = 100_000 / threads;
         let churn = format!("{CHURN} --threads {threads} --live {live}");
-        rows.push(row("threads", churn, RUST_TIMERS));
-        rows.push(row("threads", format!("{FIRE} --threads {threads}"), RUST_SCHEDULERS));
+        rows.push(row("threads", churn, &[Stp, TokioSleep, Netty]));
+        rows.push(row("threads", format!("{FIRE} --threads {threads}"), &[Stp, Tokio, Netty]));
     }
     for workers in [1, 2, 8] {
         rows.push(row("workers", format!("{CHURN} --workers {workers}"), &[Stp, TokioSleep]));
@@ -180,7 +180,8 @@ fn interfaces() -> Vec<Row> {
         }
     }
     rows.extend([
-        row("lifecycle", "shutdown-now --live 1000000", RUST_SCHEDULERS),
+        row("lifecycle", "shutdown-now --live 1000000", &[Stp, Tokio, Stpe]),
+        row("lifecycle", "discard --live 1000000", RUST_SCHEDULERS),
         row("lifecycle", "stats --live 100", &[]).showing(Metric::Wall),
         row("lifecycle", "stats --live 1000000", &[]).showing(Metric::Wall),
         row("lifecycle", "build --count 1000", &[Stp, Tokio, Rayon]),

@@ -64,6 +64,7 @@ record Workloads(Timers timers, Settings settings) {
             case "sparse" -> lateness(1);
             case "dense" -> lateness(50);
             case "idle" -> idle();
+            case "shutdown-now" -> shutdownNow();
             default -> throw new IllegalArgumentException("no workload " + settings.workload);
         };
     }
@@ -180,6 +181,16 @@ record Workloads(Timers timers, Settings settings) {
         long before = Meter.wakeups();
         Thread.sleep(settings.warmUp ? 0 : 1000);
         return outcome(figure("wakeups_per_s", Meter.wakeups() - before), faultUnlessRuns(0));
+    }
+
+    private String shutdownNow() throws InterruptedException {
+        for (int index = 0; index < settings.live; index++) {
+            timers.schedule(delay(), 0);
+        }
+        settle();
+        long cpu = Meter.cpuNanos();
+        timers.stop();
+        return outcome(cpuAfterTail(cpu, settings.live), faultUnlessRuns(0));
     }
 
     private static long now() {

@@ -114,7 +114,12 @@ pub trait Scheduler: Timers {
     fn repeat(&self, first: Duration, period: Duration, task: impl FnMut() + Send + 'static);
 
     /// Discards the pending timers, now or soon.
-    fn shutdown_now(self);
+    fn discard(self);
+
+    /// Gets the pending timers back and drops them. A contestant that cannot do so discards them.
+    fn shutdown_now(self) {
+        self.discard();
+    }
 }
 
 /// Jobs without a delay.

@@ -65,6 +65,10 @@ impl Scheduler for ScheduledPool {
         drop(self.schedule_at_fixed_rate(first, period, task).expect(ACCEPTED));
     }
 
+    fn discard(self) {
+        self.set_run_delayed_after_shutdown(false);
+    }
+
     fn shutdown_now(self) {
         drop(ScheduledPool::shutdown_now(&self));
     }

@@ -31,7 +31,7 @@ impl Scheduler for ScheduledThreadPool {
         self.execute_at_fixed_rate(first, period, task);
     }
 
-    fn shutdown_now(self) {
+    fn discard(self) {
         drop(self);
     }
 }

@@ -55,7 +55,7 @@ impl Scheduler for Runtime {
         });
     }
 
-    fn shutdown_now(self) {
+    fn discard(self) {
         drop(self);
     }
 }

@@ -33,7 +33,7 @@ impl Drop for Discarded {
     }
 }
 
-pub fn shutdown_now<S: Scheduler>(params: &Params) -> Outcome {
+pub fn stop<S: Scheduler>(params: &Params, stop: fn(S)) -> Outcome {
     let pool = S::start(params);
     let mut delays = Delays::new(params, 0);
     for _ in 0..params.live {
@@ -43,7 +43,7 @@ pub fn shutdown_now<S: Scheduler>(params: &Params) -> Outcome {
     meter::settle();
 
     let cpu = Cpu::start();
-    pool.shutdown_now();
+    stop(pool);
     cpu.after_runs(params.live)
 }
 

@@ -72,7 +72,8 @@ fn on_scheduler<S: Scheduler>(params: &Params) -> Result<Outcome> {
         Sparse => lateness::run::<S>(params, 1),
         Dense => lateness::run::<S>(params, 50),
         Idle => lifecycle::idle::<S>(params)?,
-        ShutdownNow => lifecycle::shutdown_now::<S>(params),
+        ShutdownNow => lifecycle::stop(params, S::shutdown_now),
+        Discard => lifecycle::stop(params, S::discard),
         Purgatory => purgatory::run::<S>(params)?,
         _ => on_timers::<S>(params)?,
     })
