@@ -170,41 +170,50 @@ mod advice {
 
 #[cfg(all(target_os = "linux", not(miri), not(scheduled_pool_loom)))]
 mod barrier {
-    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+    use std::time::Duration;
 
     use rustix::thread::MembarrierCommand::{PrivateExpedited, RegisterPrivateExpedited};
     use rustix::thread::{membarrier, membarrier_query};
 
-    /// Old kernels lack it, and sandboxes can refuse it.
+    const UNKNOWN: u8 = 0;
+    const YES: u8 = 1;
+    const NO: u8 = 2;
+
+    /// Not a `LazyLock`, which would have one caller wait for another.
+    static ANSWER: AtomicU8 = AtomicU8::new(UNKNOWN);
+
+    /// Old kernels lack it, and sandboxes can refuse it. The answer never changes.
     #[inline]
     pub(crate) fn has_heavy_fence() -> bool {
-        // Not a `LazyLock`, which would have one caller wait for another.
-        static HAS_IT: AtomicBool = AtomicBool::new(false);
-        static LACKS_IT: AtomicBool = AtomicBool::new(false);
-        #[cold]
-        fn ask() -> bool {
-            let has_it = membarrier_query().contains_command(PrivateExpedited);
-            if has_it { &HAS_IT } else { &LACKS_IT }.store(true, Relaxed);
-            has_it
-        }
-        HAS_IT.load(Relaxed) || !LACKS_IT.load(Relaxed) && ask()
+        let answer = ANSWER.load(Relaxed);
+        answer == YES || answer == UNKNOWN && ask() == YES
     }
 
-    /// Has every thread of the process pass a `SeqCst` fence, and says whether that worked. It
-    /// takes microseconds, and the first in a process tens of milliseconds.
-    pub(crate) fn heavy_fence() -> bool {
-        has_heavy_fence()
-            && membarrier(RegisterPrivateExpedited)
-                .and_then(|()| membarrier(PrivateExpedited))
-                .is_ok()
+    #[cold]
+    fn ask() -> u8 {
+        let answer = if membarrier_query().contains_command(PrivateExpedited) { YES } else { NO };
+        ANSWER.compare_exchange(UNKNOWN, answer, Relaxed, Relaxed).err().unwrap_or(answer)
+    }
+
+    /// Has every thread of the process pass a `SeqCst` fence, if there is a way. It takes
+    /// microseconds, and the first in a process tens of milliseconds.
+    #[cold]
+    pub(crate) fn heavy_fence() {
+        let interrupt = |()| membarrier(PrivateExpedited);
+        if has_heavy_fence() && membarrier(RegisterPrivateExpedited).and_then(interrupt).is_err() {
+            // The process has entered a sandbox since. No CPU holds a store back for this long.
+            std::thread::sleep(Duration::from_millis(30));
+        }
     }
 }
 
 #[cfg(all(any(not(target_os = "linux"), miri), not(scheduled_pool_loom)))]
 mod barrier {
+    #[inline]
     pub(crate) fn has_heavy_fence() -> bool {
         false
     }
 
-    pub(crate) use has_heavy_fence as heavy_fence;
+    pub(crate) fn heavy_fence() {}
 }

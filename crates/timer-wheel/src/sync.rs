@@ -26,8 +26,8 @@ mod imp {
     pub(crate) const STRIPES: usize = 64;
     /// The most free slots of one size that a stripe keeps.
     pub(crate) const CACHED_SLOTS: usize = 128;
-    /// How often a thread reuses its cache of freed slots before the cache is biased to it. So only
-    /// a busy pool can need a heavy fence to close.
+    /// How often a thread reuses its cache of freed slots before the cache is biased to it. So a pool
+    /// that has had few timers needs no heavy fence to close.
     pub(crate) const REUSES_BEFORE_BIAS: u32 = 64;
     /// An arena that never held more slots than this is not worth trimming.
     pub(crate) const SMALL_ARENA: usize = 4096;
@@ -138,7 +138,14 @@ mod imp {
         fence(Ordering::SeqCst);
     }
 
-    pub(crate) use fence_after_rmw as light_fence;
+    /// Of a light and a heavy fence, the second sees what came before the first. Neither orders
+    /// anything with an ordinary fence.
+    pub(crate) fn light_fence() {
+        loom::lazy_static!(static ref FENCES: AtomicUsize = AtomicUsize::new(0););
+        FENCES.fetch_add(1, Ordering::AcqRel);
+    }
+
+    pub(crate) use light_fence as heavy_fence;
 
     /// Loom would let an exchange that read the old value end up after a plain store.
     pub(crate) fn overwrite(word: &AtomicU64, value: u64) {
@@ -146,11 +153,6 @@ mod imp {
     }
 
     pub(crate) fn has_heavy_fence() -> bool {
-        true
-    }
-
-    pub(crate) fn heavy_fence() -> bool {
-        fence_after_rmw();
         true
     }
 

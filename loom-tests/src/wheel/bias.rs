@@ -3,7 +3,7 @@
 use timer_wheel::front::NEVER;
 
 use super::*;
-use crate::harness::{beside, model};
+use crate::harness::{beside, mapped_pages, model, unexplored};
 
 /// Timers whose cache is biased to the calling thread, and two that have been cancelled.
 fn biased() -> (Timers, [Owner; 2]) {
@@ -66,4 +66,43 @@ fn a_guest_does_not_share_a_biased_cache() {
         let _rest = ['b', 'c'].map(|name| insert(&timers, name, 30));
         assert_eq!(fire_all(&timers, 30), "abc");
     });
+}
+
+#[test]
+fn a_bias_passes_to_the_next_thread_with_its_stripe() {
+    model(3, || {
+        let ((), (timers, [a, b])) = unexplored(|| beside(|| (), biased));
+        let last_clone = || {
+            drop(timers);
+            drop(b);
+        };
+        beside(|| drop(a), last_clone);
+        assert_eq!(Token::live(), 0);
+    });
+}
+
+#[test]
+fn a_pollers_slots_are_trimmed_although_its_cache_was_biased() {
+    model(3, || {
+        let timers = timers();
+        let burst: Vec<_> = (0..5).map(|_| insert(&timers, 'x', NEVER)).collect();
+        drop(insert(&timers, 'a', 10));
+        let run = claim(&timers, 10).unwrap();
+        unexplored(|| beside(|| (), || burst.into_iter().for_each(|x| assert!(cancel(&x)))));
+        // Tidying takes a poll for each page, and trims in the last.
+        unexplored(|| beside(|| (), || (0..2).for_each(|_| assert!(!fire(&timers, 10)))));
+        run.fire();
+        beside(|| fire(&timers, 10), || fire(&timers, 10));
+        while timers.next_due() == 0 {
+            fire(&timers, 10);
+        }
+        turn_the_epoch();
+        assert_eq!(mapped_pages(), 0);
+    });
+}
+
+/// Frees pages whose release was put off by a pinned thread. Each new page turns it once.
+fn turn_the_epoch() {
+    let other = timers();
+    (0..6).for_each(|_| drop(insert(&other, 'x', NEVER)));
 }

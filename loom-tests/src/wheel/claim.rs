@@ -221,3 +221,30 @@ fn a_claim_without_competitors_sees_the_last_move() {
     });
     assert_eq!(fired, [false, true]);
 }
+
+#[test]
+fn a_postponement_does_not_rely_on_a_rearming_that_has_yet_to_be_posted() {
+    model(2, || {
+        let timers = timers();
+        let series = insert_series(&timers, 10);
+        let run = claim(&timers, 10).unwrap();
+        let postpone = || {
+            let was_pending = series.timer().stage() == Stage::Pending(10 + PERIOD);
+            assert!(series.timer().move_to(25));
+            assert!(!was_pending || fire(&timers, 25));
+        };
+        race(|| run.fire(), postpone);
+    });
+}
+
+#[test]
+fn planning_a_sleep_does_not_lose_a_timer_that_is_postponed_in_the_run() {
+    model(5, || {
+        let timers = timers();
+        let [_a, b] = ['a', 'b'].map(|name| insert(&timers, name, 10));
+        assert!(fire(&timers, 10));
+        let (_, next) = race(|| b.timer().move_to(20), || timers.next_deadline());
+        assert!(matches!(next, Some(10 | 20)));
+        assert_eq!(fire_all(&timers, 20), "ab");
+    });
+}

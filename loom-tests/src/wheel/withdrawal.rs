@@ -69,54 +69,57 @@ fn a_watcher_sees_a_light_end_or_is_woken() {
     assert_eq!(saw_end, [false, true]);
 }
 
-#[test]
-fn a_light_end_sees_the_flag_of_a_sweep_or_is_seen() {
-    let saw_count = model(3, || {
-        let timers = timers();
-        let a = insert(&timers, 'a', 10);
-        let (flag, count) = (AtomicBool::new(false), AtomicU64::new(0));
-        let sweep = || {
-            flag.store(true, Relaxed);
-            timers.is_cancelling();
-            count.load(Relaxed) == 1
-        };
-        let cancel = || {
-            let cancelling = a.timer().cancel_waiting().unwrap();
-            count.store(1, Relaxed);
-            cancelling.end_lightly();
-            flag.load(Relaxed)
-        };
-        let (saw_count, saw_flag) = race(sweep, cancel);
-        assert!(saw_count || saw_flag);
-        saw_count
-    });
-    assert_eq!(saw_count, [false, true]);
+/// Races a sweep against the light end of `owner`, which then goes to `afterwards`. Says whether
+/// the sweep saw the end.
+fn sweep_sees_or_is_seen(timers: &Timers, owner: Owner, afterwards: impl FnOnce(Owner)) -> bool {
+    let (flag, count) = (AtomicBool::new(false), AtomicU64::new(0));
+    let sweep = || {
+        flag.store(true, Relaxed);
+        timers.fence_light_ends();
+        count.load(Relaxed) == 1
+    };
+    let cancel = || {
+        let cancelling = owner.timer().cancel_waiting().unwrap();
+        count.store(1, Relaxed);
+        cancelling.end_lightly();
+        let saw_flag = flag.load(Relaxed);
+        afterwards(owner);
+        saw_flag
+    };
+    let (saw_count, saw_flag) = race(sweep, cancel);
+    assert!(saw_count || saw_flag);
+    saw_count
 }
 
 #[test]
-fn a_sweep_sees_the_count_of_a_withdrawal_whose_slot_has_gone_back_to_its_page() {
+fn a_light_end_sees_the_flag_of_a_sweep_or_is_seen() {
+    let saw_end = model(3, || {
+        let timers = timers();
+        sweep_sees_or_is_seen(&timers, insert(&timers, 'a', 10), drop)
+    });
+    assert_eq!(saw_end, [false, true]);
+}
+
+#[test]
+fn a_sweep_sees_a_light_end_whose_slot_has_gone_back_to_its_page() {
     model(2, || {
         let timers = timers();
-        let mut owners: Vec<_> = (0..3).map(|_| insert(&timers, 'x', front::NEVER)).collect();
-        let last = owners.pop().unwrap();
+        let [a, b, last] = ['a', 'b', 'c'].map(|name| insert(&timers, name, front::NEVER));
         // These fill the cache.
-        owners.into_iter().for_each(|owner| assert!(cancel(&owner)));
-        let (flag, count) = (AtomicBool::new(false), AtomicU64::new(0));
-        let sweep = || {
-            flag.store(true, Relaxed);
-            timers.is_cancelling();
-            count.load(Relaxed) == 1
-        };
-        let cancel = || {
-            let cancelling = last.timer().cancel_waiting().unwrap();
-            count.store(1, Relaxed);
-            cancelling.end_lightly();
-            let saw_flag = flag.load(Relaxed);
-            drop(last);
-            saw_flag
-        };
-        let (saw_count, saw_flag) = race(sweep, cancel);
-        assert!(saw_count || saw_flag);
+        assert!([a, b].into_iter().all(|owner| cancel(&owner)));
+        sweep_sees_or_is_seen(&timers, last, drop);
+    });
+}
+
+#[test]
+fn a_sweep_sees_a_light_end_whose_slot_has_been_reused() {
+    model(2, || {
+        let timers = timers();
+        let [a, _b] = ['a', 'b'].map(|name| insert(&timers, name, front::NEVER));
+        sweep_sees_or_is_seen(&timers, a, |a| {
+            drop(a);
+            insert(&timers, 'c', front::NEVER);
+        });
     });
 }
 

@@ -39,7 +39,7 @@ impl Engine {
     }
 
     fn sweep(&self, flags: Flags) {
-        // What is left after a halt is being handed back.
+        // After a halt, the thread that is handing the tasks back sweeps, and closes again.
         if !flags.is_halted() {
             let now = self.shared().clock.now();
             for timer in self.timers().find(|stage, repeats| flags.excludes(stage, repeats, now)) {
@@ -51,7 +51,7 @@ impl Engine {
     /// Lets the last worker exit once it has no tasks, by the second protocol in `lifecycle`.
     pub(crate) fn allow_lingering(&self) {
         self.shared().lifecycle.allow_lingering();
-        self.timers().is_cancelling();
+        self.timers().fence_light_ends();
     }
 
     /// A task has been cancelled, and may have been the last that a worker or termination awaits.

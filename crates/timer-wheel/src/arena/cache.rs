@@ -1,8 +1,16 @@
 //! Free slots close to the thread that will want them.
 //!
-//! A thread that keeps reusing what it frees has its cache biased to it, and frees without an atomic
-//! operation. Once it frees more than the cache holds, it gives the bias up, so that a trim can
-//! take the last slots of a burst.
+//! A thread that keeps reusing what it frees, or that is firing timers, has its cache biased to it
+//! and frees without an atomic operation. It gives the bias up when the cache overflows.
+//!
+//! After a burst, each cached slot can keep a system page resident. So a trim empties the caches
+//! that it can lock, and leaves the others a limit of zero. Their threads then empty them at their
+//! next free or, if they poll, when nothing is due:
+//!
+//! ```text
+//! trim:    zero the limit;     fence;  try the lock
+//! poller:  release the lock;   fence;  read the limit
+//! ```
 
 use std::mem;
 
@@ -10,7 +18,7 @@ use super::class::{CLASSES, Class};
 use crate::lock::{BiasedLock, Guard};
 use crate::slot::Slot;
 use crate::stripe::Stripe;
-use crate::sync::{CACHED_SLOTS, REUSES_BEFORE_BIAS, UnsafeCell};
+use crate::sync::{AtomicUsize, CACHED_SLOTS, Ordering, REUSES_BEFORE_BIAS, UnsafeCell, fence};
 
 /// Fewer returned slots than this are not worth taking the lock for again so soon.
 const WORTHWHILE: usize = CACHED_SLOTS / 8;
@@ -53,6 +61,10 @@ impl FreeList {
             unsafe { self.push(slot) };
         }
     }
+
+    fn append_all(&mut self, lists: &mut [Self; CLASSES]) {
+        lists.iter_mut().for_each(|list| self.append(mem::take(list)));
+    }
 }
 
 /// One stripe's free slots.
@@ -61,6 +73,9 @@ pub(super) struct Cache {
     stock: UnsafeCell<[FreeList; CLASSES]>,
     /// Where freed slots go. Guests and the driver come here too.
     returns: BiasedLock<Returns>,
+    /// The longest that a list of `returns` may be. It grows back slowly after a trim, so that the
+    /// last slots of a burst reach their pages, where they can ask for the next trim.
+    limit: AtomicUsize,
 }
 
 // SAFETY: the methods that touch `stock` require exclusive use of it.
@@ -69,19 +84,21 @@ unsafe impl Sync for Cache {}
 /// Shows that a freed slot is in a cache. Once it is dropped, the arena can be freed at any moment.
 pub(crate) type Kept<'a> = Guard<'a, Returns>;
 
+#[derive(Default)]
 pub(crate) struct Returns {
     lists: [FreeList; CLASSES],
-    /// The longest that a list may be. It starts again from zero after a trim, so that the last
-    /// slots of a burst reach their pages, where they can ask for the next trim.
-    limit: usize,
     reuses: u32,
 }
 
-// A method that takes a `Stripe` requires that it is the caller's, and that this is its cache.
+// A method that takes a `Stripe` requires that it is the caller's, that this is its cache, and that
+// the caller holds no `Kept`.
 impl Cache {
     pub(super) fn new() -> Self {
-        let returns = Returns { lists: Default::default(), limit: CACHED_SLOTS, reuses: 0 };
-        Self { stock: UnsafeCell::new(Default::default()), returns: BiasedLock::new(returns) }
+        Self {
+            stock: UnsafeCell::new(Default::default()),
+            returns: BiasedLock::new(Returns::default()),
+            limit: AtomicUsize::new(CACHED_SLOTS),
+        }
     }
 
     /// # Safety
@@ -98,7 +115,7 @@ impl Cache {
     /// See above.
     #[inline(always)]
     unsafe fn returns(&self, stripe: Stripe) -> Option<Guard<'_, Returns>> {
-        // SAFETY: only one thread at a time has a private stripe, and no guard outlives a call.
+        // SAFETY: only one thread at a time has a private stripe, and it holds no guard.
         let by_bias = stripe.is_private().then(|| unsafe { self.returns.lock_by_bias() });
         by_bias.flatten().or_else(|| self.returns.try_lock())
     }
@@ -133,7 +150,7 @@ impl Cache {
     pub(super) unsafe fn take_returns(&self, stripe: Stripe, class: Class) -> Option<FreeList> {
         // SAFETY: the caller's promise.
         let mut returns = unsafe { self.returns(stripe) }?;
-        returns.limit = CACHED_SLOTS;
+        self.limit.store(CACHED_SLOTS, Ordering::Relaxed);
         let list = &mut returns.lists[class.index()];
         let taken = (list.len() > WORTHWHILE).then(|| mem::take(list))?;
         returns.reuses = returns.reuses.saturating_add(1);
@@ -152,7 +169,7 @@ impl Cache {
     /// Keeps a guest's spare slots, or hands them back if the cache is busy.
     pub(super) fn keep(&self, class: Class, spare: FreeList) -> Option<FreeList> {
         let Some(mut returns) = self.returns.try_lock() else { return Some(spare) };
-        returns.limit = CACHED_SLOTS;
+        self.limit.store(CACHED_SLOTS, Ordering::Relaxed);
         returns.lists[class.index()].append(spare);
         None
     }
@@ -166,39 +183,63 @@ impl Cache {
     pub(super) unsafe fn put(&self, stripe: Stripe, class: Class, slot: Slot) -> Option<Kept<'_>> {
         // SAFETY: the caller's promise.
         let mut returns = unsafe { self.returns(stripe) }?;
-        let Returns { lists, limit, .. } = &mut *returns;
-        let list = Some(&mut lists[class.index()]).filter(|list| list.len() < *limit)?;
+        let list = &mut returns.lists[class.index()];
+        if list.len() >= self.limit() {
+            return None;
+        }
         // SAFETY: the caller's promise.
         unsafe { list.push(slot) };
         Some(returns)
     }
 
-    /// Takes all returned slots of a class, after `put` has failed.
-    pub(super) fn make_room(&self, class: Class) -> FreeList {
-        let Some(mut returns) = self.returns.try_lock() else { return FreeList::default() };
-        returns.limit = (2 * returns.limit + 1).min(CACHED_SLOTS);
-        mem::take(&mut returns.lists[class.index()])
+    #[inline]
+    fn limit(&self) -> usize {
+        self.limit.load(Ordering::Relaxed)
     }
 
-    /// Takes every returned slot, unless the cache is biased. Returns `false` if it is busy.
-    pub(super) fn evict(&self, into: &mut FreeList) -> bool {
-        let Some(mut returns) = self.returns.try_lock() else { return self.returns.is_biased() };
-        returns.limit = 0;
-        returns.lists.iter_mut().for_each(|list| into.append(mem::take(list)));
-        true
+    /// Takes all returned slots of a class after `put` has failed, and after a trim those of every
+    /// class.
+    pub(super) fn make_room(&self, class: Class) -> FreeList {
+        let Some(mut returns) = self.returns.try_lock() else { return FreeList::default() };
+        let (mut slots, limit) = (mem::take(&mut returns.lists[class.index()]), self.limit());
+        if limit == 0 {
+            slots.append_all(&mut returns.lists);
+        }
+        self.limit.store((2 * limit + 1).min(CACHED_SLOTS), Ordering::Relaxed);
+        slots
+    }
+
+    /// The trim's side: takes every returned slot, or else leaves that to the stripe's threads.
+    pub(super) fn evict(&self, into: &mut FreeList) {
+        self.limit.store(0, Ordering::Relaxed);
+        fence(Ordering::SeqCst);
+        self.take_all(into);
+    }
+
+    /// The poller's side: takes the slots that a trim had to leave.
+    pub(super) fn take_leftovers(&self, into: &mut FreeList) {
+        fence(Ordering::SeqCst);
+        if self.limit() == 0 {
+            self.take_all(into);
+        }
+    }
+
+    fn take_all(&self, into: &mut FreeList) {
+        if let Some(mut returns) = self.returns.try_lock() {
+            into.append_all(&mut returns.lists);
+        }
     }
 
     /// Takes every slot, and stays locked so that later ones go straight to their pages.
     ///
     /// # Safety
     ///
-    /// Nobody can allocate any more.
+    /// Nobody can allocate or poll any more, and this is the only call.
     pub(super) unsafe fn close(&self, into: &mut FreeList) {
-        let mut empty = |lists: &mut [FreeList; CLASSES]| {
-            lists.iter_mut().for_each(|list| into.append(mem::take(list)));
-        };
-        self.returns.seal(|returns| empty(&mut returns.lists));
         // SAFETY: the caller's promise.
-        unsafe { self.with_stock(empty) };
+        unsafe {
+            self.returns.seal(|returns| into.append_all(&mut returns.lists));
+            self.with_stock(|stock| into.append_all(stock));
+        }
     }
 }

@@ -158,7 +158,7 @@ impl Arena {
     ///
     /// # Safety
     ///
-    /// The caller owns `slot`, which is vacant and of this arena.
+    /// The caller owns `slot`, which is vacant and of this arena. It drops the result at once.
     #[inline(always)]
     pub(crate) unsafe fn keep(&self, slot: Slot) -> Option<Kept<'_>> {
         let stripe = Stripe::current();
@@ -173,14 +173,13 @@ impl Arena {
     ///
     /// As for `keep`.
     pub(crate) unsafe fn overflow(&self, slot: Slot) -> FreeList {
-        self.unbias_own_cache();
-        let mut slots = self.caches[Stripe::current().index()].make_room(Page::of(slot).class);
+        let mut slots = self.unbias_own_cache().make_room(Page::of(slot).class);
         // SAFETY: the caller's promise.
         unsafe { slots.push(slot) };
         slots
     }
 
-    /// For a thread that is about to free slots, and will `unbias_own_cache` when it has done.
+    /// For a thread that is about to fire timers, and will `rest` afterwards.
     #[inline]
     pub(crate) fn bias_own_cache(&self) {
         let stripe = Stripe::current();
@@ -188,11 +187,23 @@ impl Arena {
         unsafe { self.caches[stripe.index()].bias(stripe) }
     }
 
-    /// Lets a trim reach the calling thread's cache again, since it has slots to spare.
-    pub(crate) fn unbias_own_cache(&self) {
+    fn unbias_own_cache(&self) -> &Cache {
         let stripe = Stripe::current();
+        let cache = &self.caches[stripe.index()];
         // SAFETY: the cache is our stripe's.
-        unsafe { self.caches[stripe.index()].unbias(stripe) }
+        unsafe { cache.unbias(stripe) };
+        cache
+    }
+
+    /// Lets a trim reach the calling thread's cache, and empties it if one has tried. Says whether
+    /// another trim is then worth while. The caller holds a reference.
+    pub(crate) fn rest(&self) -> bool {
+        let mut leftovers = FreeList::default();
+        self.unbias_own_cache().take_leftovers(&mut leftovers);
+        leftovers.len() > 0 && {
+            self.shelve_while_open(leftovers);
+            self.owes_trim(0)
+        }
     }
 
     /// Puts slots back on their pages. They count as lent until they are released.
@@ -245,13 +256,12 @@ impl Arena {
         self.directory.read(&epoch::pin()).listings.iter().for_each(visit);
     }
 
-    /// Moves freed slots from the caches to their pages. Returns `false` if a cache was busy. The
-    /// caller holds a reference.
-    pub(crate) fn evict_caches(&self) -> bool {
+    /// Moves freed slots from the caches to their pages. The caller holds a reference.
+    pub(crate) fn evict_caches(&self) {
+        self.unbias_own_cache();
         let mut cached = FreeList::default();
-        let busy = self.caches.iter().filter(|cache| !cache.evict(&mut cached)).count();
+        self.caches.iter().for_each(|cache| cache.evict(&mut cached));
         self.shelve_while_open(cached);
-        busy == 0
     }
 
     /// Gives free memory back to the system. `forget_vacant` is called before any page is retired.
@@ -261,7 +271,9 @@ impl Arena {
     /// The caller is the driver and holds a reference, and `forget_vacant` drops all its hints to
     /// vacant slots.
     pub(crate) unsafe fn trim(&self, forget_vacant: impl FnOnce()) {
-        self.usage.trim_below.store(trim_threshold(self.lent()), Ordering::Relaxed);
+        // Slots that no longer count here will not ask for another trim, so this one must see them.
+        let lent = self.references().0.load(Ordering::Acquire);
+        self.usage.trim_below.store(trim_threshold(lent), Ordering::Relaxed);
 
         let mut empty = Vec::new();
         let mut pages = 0;
@@ -292,7 +304,7 @@ impl Arena {
     ///
     /// # Safety
     ///
-    /// Nobody can allocate any more, and this is the only call.
+    /// Nobody can allocate or poll any more, and this is the only call.
     pub(crate) unsafe fn close(&self) -> FreeList {
         self.unbias_own_cache();
         let mut cached = FreeList::default();

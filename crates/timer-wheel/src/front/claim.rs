@@ -52,7 +52,8 @@ fn make_last_run<H: Host>(timer: &Timer<H>) {
 }
 
 /// A timer that has been cancelled, and whose payload has been dropped. Dropping this makes the end
-/// visible, with a `SeqCst` fence after.
+/// visible, with a `SeqCst` fence after. If it is leaked, the timer stays at
+/// [`Stage::Cancelling`](super::Stage::Cancelling).
 #[must_use]
 pub struct Cancelling<'a, H: Host> {
     timer: &'a Timer<H>,

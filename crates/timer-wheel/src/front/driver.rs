@@ -13,7 +13,7 @@
 //! stream of ties cannot keep the driver draining.
 //!
 //! The entry may be stale. The driver pins the slot, so that it cannot be reused, compares the
-//! sequence number, and claims with a compare-exchange on the deadline. If either differs, the
+//! sequence number, and claims only if the phase still holds the deadline. If either differs, the
 //! slot is filed again.
 
 use super::core::Core;
@@ -80,8 +80,6 @@ pub(super) struct Driving {
     pacing: Pacing,
     pub(super) tidy_delay: u64,
     pub(super) next_page_to_tidy: usize,
-    /// The last trim passed a busy cache, whose slots may each keep a system page resident.
-    pub(super) missed_a_cache: bool,
 }
 
 impl Driving {
@@ -93,7 +91,6 @@ impl Driving {
             pacing: Pacing::new(tick),
             tidy_delay: nanos(config.tidy_delay),
             next_page_to_tidy: 0,
-            missed_a_cache: false,
         }
     }
 
@@ -110,7 +107,7 @@ impl<H: Host> Timers<H> {
     pub fn poll(&self, clock: impl FnOnce() -> u64) -> Poll<H> {
         let core = self.core();
         let Some(mut driving) = core.role.driving.try_lock() else {
-            core.arena.unbias_own_cache();
+            core.rest();
             return Poll::Busy;
         };
         let claim = self.claim_due(&mut driving).or_else(|| {
@@ -124,7 +121,12 @@ impl<H: Host> Timers<H> {
                 core.arena.bias_own_cache();
                 Poll::Due(claim)
             }
-            None => core.plan_sleep(&mut driving),
+            None => {
+                let idle = core.plan_sleep(&mut driving);
+                drop(driving);
+                core.rest();
+                idle
+            }
         }
     }
 
@@ -222,7 +224,6 @@ impl<H: Host> Core<H> {
 
     #[inline(never)]
     fn plan_sleep(&self, driving: &mut Driving) -> Poll<H> {
-        self.arena.unbias_own_cache();
         let soon = driving.pacing.held_until(driving.now);
         // A later floor is simply slept for. Most timeouts are cancelled long before they are
         // due, and then the driver never sees them.
@@ -242,7 +243,7 @@ impl<H: Host> Core<H> {
         Poll::Idle { next_due, wake_at: wake_at.max(next_due) }
     }
 
-    /// Waits for the role, as a thread that does not poll.
+    /// Waits for the role, as a thread that does not poll. A `SeqCst` fence follows.
     pub(super) fn as_driver<R>(&self, f: impl FnOnce(&mut Driving) -> R) -> R {
         let result = f(&mut self.role.driving.lock());
         self.tidy_if_unpolled();

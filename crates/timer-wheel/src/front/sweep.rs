@@ -29,6 +29,12 @@ impl<H: Host> Timers<H> {
         found
     }
 
+    /// Does only what every call that visits the timers does: it acts as a fence towards
+    /// [`Cancelling::end_lightly`](super::Cancelling::end_lightly).
+    pub fn fence_light_ends(&self) {
+        self.for_each_slot(|_, _| {});
+    }
+
     /// Whether any timer is at [`Stage::Cancelling`]. [`find`](Self::find) may pass those over.
     pub fn is_cancelling(&self) -> bool {
         let mut found = false;
@@ -74,8 +80,7 @@ impl<H: Host> Timers<H> {
                 met_a_withdrawal |= slot.is_withdrawing();
             }
         });
-        // For withdrawals whose slots were passed over as free.
-        fence(Ordering::Acquire);
+        // The fence after the role has shown us withdrawals whose slots were passed over as free.
         if met_a_withdrawal {
             heavy_fence();
         }

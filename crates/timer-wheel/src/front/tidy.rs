@@ -35,12 +35,20 @@ impl<H: Host> Timers<H> {
     /// Gives memory back now, if that was going to be done later and nobody is left to. For a
     /// thread that has polled, after [`Host::is_polled`] has stopped counting it.
     pub fn tidy(&self) {
-        self.core().arena.unbias_own_cache();
+        self.core().rest();
         self.core().tidy_if_unpolled();
     }
 }
 
 impl<H: Host> Core<H> {
+    /// For a thread that has polled, and has nothing to fire.
+    #[inline(never)]
+    pub(super) fn rest(&self) {
+        if self.arena.rest() {
+            self.request_tidy();
+        }
+    }
+
     #[cold]
     pub(super) fn request_tidy(&self) {
         // Always a write, for the fence, but one that keeps a time already chosen.
@@ -58,8 +66,6 @@ impl<H: Host> Core<H> {
     #[inline]
     pub(super) fn tidy_if_due(&self, driving: &mut Driving) {
         match self.tidy_at.get() {
-            // Not a reason to wake, since the cache's holder may be frozen. A worker polls anyway.
-            NOT_OWED if driving.missed_a_cache => self.finish_tidying(driving),
             at if at > driving.now => {}
             REQUESTED if driving.tidy_delay > 0 => {
                 self.tidy_at.0.store(driving.now + driving.tidy_delay, Ordering::Relaxed);
@@ -90,8 +96,7 @@ impl<H: Host> Core<H> {
     fn finish_tidying(&self, driving: &mut Driving) {
         driving.next_page_to_tidy = 0;
         self.tidy_at.0.swap(NOT_OWED, Ordering::Acquire);
-        self.arena.unbias_own_cache();
-        driving.missed_a_cache = !self.arena.evict_caches();
+        self.arena.evict_caches();
         self.trim(driving);
         if driving.calendar.is_oversized(self.arena.lent()) {
             driving.rebuild();

@@ -265,8 +265,8 @@ impl<H: Host> Timer<H> {
 
 /// Without a reference to the slot, the answer is only a hint.
 pub(super) fn stage_of(slot: Slot) -> Stage {
-    if !slot.state.load().is_live() {
-        return slot.outcome().map_or(Stage::Cancelling, Stage::Ended);
+    if let Some(outcome) = slot.outcome() {
+        return Stage::Ended(outcome);
     }
     match slot.phase.load() {
         Phase::Pending(deadline) => Stage::Pending(deadline),

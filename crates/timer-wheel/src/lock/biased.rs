@@ -65,7 +65,7 @@ impl<T> BiasedLock<T> {
     pub(crate) unsafe fn bias(&self) {
         if let Some(guard) = has_heavy_fence().then(|| self.try_lock()).flatten() {
             mem::forget(guard);
-            self.is_biased.store(true, Ordering::Release);
+            self.is_biased.store(true, Ordering::Relaxed);
         }
     }
 
@@ -83,26 +83,23 @@ impl<T> BiasedLock<T> {
 
     #[inline]
     fn take_bias(&self) -> bool {
-        self.is_biased() && self.is_biased.swap(false, Ordering::Acquire)
+        self.is_biased() && self.is_biased.swap(false, Ordering::Relaxed)
     }
 
-    /// Waits for the lock, shows `last_use` the value, and never unlocks. Call it only once.
-    pub(crate) fn seal(&self, last_use: impl FnOnce(&mut T)) {
-        let mut guard = loop {
-            if let Some(guard) = self.try_lock() {
-                break guard;
+    /// Waits for the lock, shows `last_use` the value, and never unlocks.
+    ///
+    /// # Safety
+    ///
+    /// This is the only call, and every call of `bias` has happened before it.
+    pub(crate) unsafe fn seal(&self, last_use: impl FnOnce(&mut T)) {
+        let mut guard = if self.take_bias() {
+            heavy_fence();
+            while self.is_inside.load(Ordering::Acquire) {
+                yield_now();
             }
-            if self.take_bias() {
-                if !heavy_fence() {
-                    // The process has given up the system call since. Leaking is all that is safe.
-                    return;
-                }
-                while self.is_inside.load(Ordering::Acquire) {
-                    yield_now();
-                }
-                break Guard::new(&self.lock, &self.lock.locked);
-            }
-            yield_now();
+            Guard::new(&self.lock, &self.lock.locked)
+        } else {
+            self.lock.lock()
         };
         last_use(&mut guard);
         mem::forget(guard);

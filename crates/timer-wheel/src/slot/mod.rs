@@ -11,9 +11,10 @@
 //!    A slot is freed when it has ended and has no references, so until it ends a timer needs none
 //!    to stay alive.
 //! 3. While the phase is waiting (pending, queued or detached), nobody touches the payload. The
-//!    thread whose compare-exchange leaves such a phase owns the payload. It keeps a reference,
-//!    and it alone either ends the timer or stores a waiting phase again. Until a timer is shared,
-//!    its phase cannot be left that way, and whoever [withdraws](withdrawal) it owns the payload.
+//!    thread that leaves such a phase owns the payload: by a compare-exchange, or by a store if it
+//!    is the driver and has the only reference. It keeps a reference, and it alone either ends the
+//!    timer or stores a waiting phase again. All this needs the timer to have been shared; before
+//!    that, whoever [withdraws](withdrawal) it owns the payload.
 //! 4. That thread writes the output before it ends the timer. If the `OWNER` flag was set at that
 //!    moment, the output belongs to the owner, and otherwise still to that thread.
 //! 5. The hint's place belongs to the driver, and outlives the timer.
@@ -49,7 +50,7 @@ pub(crate) struct Header {
     pub(crate) state: State,
     place: AtomicU16,
     /// Whether the timer can be due sooner than the driver has been told: it repeats, or has been
-    /// moved to an earlier time.
+    /// moved to an earlier time. Re-arming and such a move both show a deadline before they post it.
     pub(crate) can_be_unposted: AtomicBool,
     /// Stands for the body, so that loom checks rules 1, 3 and 4. It takes no room otherwise.
     body: UnsafeCell<()>,

@@ -138,6 +138,7 @@ impl State {
     /// returns the state that prevented it, and always will.
     #[inline]
     pub(crate) fn withdraw(&self) -> Result<(), Snapshot> {
+        // Relaxed, since whoever reads the result still synchronises with `begin`.
         let withdrawn = |word| (word & (LIVE | SHARED) == LIVE).then(|| word - LIVE);
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, withdrawn).map_err(Snapshot)?;
         fence_after_rmw();

@@ -20,7 +20,7 @@ pub(super) struct Shortcut {
 }
 
 impl Shortcut {
-    /// Counts nanoseconds so that `origin` is `time`, which leaves room for 136 years either way.
+    /// Counts nanoseconds so that `origin` is `time`, for the next 136 years.
     pub(super) fn new(origin: Instant, time: u64) -> Self {
         let Digits { secs: first_sec, nanos } = Digits::of(origin);
         let shortcut = Self { first_sec, secs: 1 << 32, start: time - u64::from(nanos) };

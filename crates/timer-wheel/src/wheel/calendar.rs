@@ -169,13 +169,13 @@ impl<S: Store> Calendar<S> {
         }
     }
 
-    /// For an entry that was removed in vain: its timer may have been postponed.
+    /// For an entry that was removed in vain, since its timer may have been postponed. Returns the
+    /// new deadline.
     #[cold]
-    pub(crate) fn refile(&mut self, store: &mut S, entry: Entry<S::Id>) {
-        if let Some(rank) = store.rank(entry.id).filter(|&rank| rank != entry.rank) {
-            self.file_at(store, entry.id, rank.deadline);
-            self.open_late(store);
-        }
+    pub(crate) fn refile(&mut self, store: &mut S, entry: Entry<S::Id>) -> Option<u64> {
+        let rank = store.rank(entry.id).filter(|&rank| rank != entry.rank)?;
+        self.file_at(store, entry.id, rank.deadline);
+        Some(rank.deadline)
     }
 
     /// Opens every bucket up to `time`, and returns most of what is due by then, least last.
@@ -199,13 +199,19 @@ impl<S: Store> Calendar<S> {
     /// are dropped on the way, so they cannot keep waking whoever sleeps until then.
     pub(crate) fn next_deadline(&mut self, store: &mut S) -> Option<u64> {
         self.open_late(store);
+        // These are not opened again, or a timer that keeps moving could keep us here.
+        let mut refiled = None;
         while let Some(entry) = self.ready.first() {
             if store.rank(entry.id) == Some(entry.rank) {
-                return Some(entry.rank.deadline);
+                return earlier(refiled, Some(entry.rank.deadline));
             }
             self.ready.remove_first();
-            self.refile(store, entry);
+            refiled = earlier(refiled, self.refile(store, entry));
         }
+        earlier(refiled, self.next_deadline_in_buckets(store))
+    }
+
+    fn next_deadline_in_buckets(&mut self, store: &mut S) -> Option<u64> {
         while let Some((level, index)) = self.first_bucket() {
             let mut bucket = self.levels[level].take(index);
             while let Some(id) = self.piles.pop(&mut bucket.pile) {
@@ -310,6 +316,10 @@ impl<S: Store> Calendar<S> {
         old.ready.ids().for_each(|id| self.file_soon(store, id));
         self.file_the_rest(store);
     }
+}
+
+fn earlier(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).min()
 }
 
 /// Uses up a hint found at `place`. Returns the timer's rank if it was relying on that hint.
