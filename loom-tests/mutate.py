@@ -30,7 +30,7 @@ ROUNDS = (0.1, 1, 300)
 
 STRONG = r"\b(?:Acquire|Release|AcqRel|SeqCst)\b"
 SITE = re.compile(
-    rf"(?P<fence>\b(?:fence_after_rmw|light_fence|heavy_fence)\(\)|(?:\w+::)*\b(?:compiler_)?fence\((?:\w+::)*{STRONG}\))"
+    rf"(?P<fence>(?<!fn )\b(?:fence_after_rmw|light_fence|heavy_fence)\(\)|(?:\w+::)*\b(?:compiler_)?fence\((?:\w+::)*{STRONG}\))"
     rf"|(?:\w+::)*{STRONG}"
 )
 NOT_CODE = re.compile(r'//.*|"(?:\\.|[^"\\\n])*"|^\s*(?:pub\S* )?use [^;]*;', re.MULTILINE)

@@ -18,7 +18,7 @@ pub(crate) fn map_page() -> NonNull<u8> {
 }
 
 #[cfg(not(scheduled_pool_loom))]
-pub(crate) use barrier::{has_heavy_fence, heavy_fence};
+pub(crate) use barrier::{fence_other_threads, has_heavy_fence};
 pub(crate) use pages::{release as release_slots, unmap as unmap_page};
 
 /// Frees a buffer. Allocators tend to sit on large freed blocks, so its memory is released first.
@@ -199,7 +199,7 @@ mod barrier {
     /// Has every thread of the process pass a `SeqCst` fence, if there is a way. It takes
     /// microseconds, and the first in a process tens of milliseconds.
     #[cold]
-    pub(crate) fn heavy_fence() {
+    pub(crate) fn fence_other_threads() {
         let interrupt = |()| membarrier(PrivateExpedited);
         if has_heavy_fence() && membarrier(RegisterPrivateExpedited).and_then(interrupt).is_err() {
             // The process has entered a sandbox since. No CPU holds a store back for this long.
@@ -215,5 +215,5 @@ mod barrier {
         false
     }
 
-    pub(crate) fn heavy_fence() {}
+    pub(crate) fn fence_other_threads() {}
 }

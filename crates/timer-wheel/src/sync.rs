@@ -14,7 +14,7 @@ mod imp {
     pub(crate) use std::thread::yield_now;
     pub(crate) use std::thread_local;
 
-    pub(crate) use crate::os::{has_heavy_fence, heavy_fence};
+    pub(crate) use crate::os::has_heavy_fence;
 
     /// The size and alignment of a page of slots. Only the parts in use are resident.
     pub(crate) const PAGE_BYTES: usize = 2 << 20;
@@ -47,10 +47,16 @@ mod imp {
         }
     }
 
-    /// Acts as a `SeqCst` fence towards a `heavy_fence`, and as none towards anything else.
+    /// Where there is a heavy fence, this acts as a `SeqCst` fence towards that, and only that.
     #[inline(always)]
     pub(crate) fn light_fence() {
         std::sync::atomic::compiler_fence(Ordering::SeqCst);
+    }
+
+    /// A `SeqCst` fence that also pairs with a `light_fence`. It is slow.
+    pub(crate) fn heavy_fence() {
+        fence(Ordering::SeqCst);
+        crate::os::fence_other_threads();
     }
 
     /// A plain store to a word that another thread may be compare-exchanging.
@@ -138,14 +144,17 @@ mod imp {
         fence(Ordering::SeqCst);
     }
 
-    /// Of a light and a heavy fence, the second sees what came before the first. Neither orders
-    /// anything with an ordinary fence.
+    /// Of a light and a heavy fence, the second sees what came before the first. An ordinary fence
+    /// orders nothing with this.
     pub(crate) fn light_fence() {
         loom::lazy_static!(static ref FENCES: AtomicUsize = AtomicUsize::new(0););
         FENCES.fetch_add(1, Ordering::AcqRel);
     }
 
-    pub(crate) use light_fence as heavy_fence;
+    pub(crate) fn heavy_fence() {
+        fence(Ordering::SeqCst);
+        light_fence();
+    }
 
     /// Loom would let an exchange that read the old value end up after a plain store.
     pub(crate) fn overwrite(word: &AtomicU64, value: u64) {

@@ -11,7 +11,7 @@ use super::inbox::Address;
 use super::{Host, Outcome, Payload, Timer};
 use crate::contain::contain;
 use crate::slot::{Phase, Slot};
-use crate::sync::{Ordering, fence};
+use crate::sync::Ordering;
 
 /// What is known of a payload once its type has been erased.
 pub(super) struct Vtable<H: Host> {
@@ -107,10 +107,16 @@ impl<'a, H: Host> Cancelling<'a, H> {
     /// what came before this, or what comes after this sees what that caller did before.
     #[inline(always)]
     pub fn end_lightly(self) {
+        ManuallyDrop::new(self).end(true);
+    }
+
+    #[inline(always)]
+    fn end(&self, lightly: bool) {
         if self.way == Way::Withdrawn {
-            let timer = ManuallyDrop::new(self).timer;
-            timer.slot().end_withdrawal();
-            timer.wake_watchers();
+            self.timer.slot().end_withdrawal(lightly);
+            self.timer.wake_watchers();
+        } else {
+            end(self.timer, Outcome::Cancelled);
         }
     }
 }
@@ -118,13 +124,7 @@ impl<'a, H: Host> Cancelling<'a, H> {
 impl<H: Host> Drop for Cancelling<'_, H> {
     #[inline]
     fn drop(&mut self) {
-        if self.way == Way::Withdrawn {
-            self.timer.slot().end_withdrawal();
-            fence(Ordering::SeqCst);
-            self.timer.wake_watchers();
-        } else {
-            end(self.timer, Outcome::Cancelled);
-        }
+        self.end(false);
     }
 }
 

@@ -95,7 +95,8 @@ impl<H: Host> Core<H> {
     #[cold]
     fn finish_tidying(&self, driving: &mut Driving) {
         driving.next_page_to_tidy = 0;
-        self.tidy_at.0.swap(NOT_OWED, Ordering::Acquire);
+        // Evicting passes a fence, which shows us the slots of every request that this answers.
+        self.tidy_at.0.swap(NOT_OWED, Ordering::Relaxed);
         self.arena.evict_caches();
         self.trim(driving);
         if driving.calendar.is_oversized(self.arena.lent()) {

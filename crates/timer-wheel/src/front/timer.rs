@@ -11,7 +11,7 @@ use super::driver::Driving;
 use super::inbox::Address;
 use super::{Cancelling, Claim, Host, Outcome, Timers};
 use crate::slot::{Phase, Slot, Watch, Withdrawal};
-use crate::sync::{Ordering, fence_after_rmw, heavy_fence};
+use crate::sync::{Ordering, heavy_fence};
 
 /// A reference to a timer, one pointer wide. It stays valid after the timer has ended.
 ///
@@ -234,7 +234,6 @@ impl<H: Host> Timer<H> {
         let waker = waker.clone();
         self.slot.vtable.inflate().add_other(waker);
         self.slot.state.watch();
-        fence_after_rmw();
         if self.slot.is_withdrawing() {
             heavy_fence();
         }

@@ -6,12 +6,13 @@
 //!
 //! ```text
 //! canceller:  withdraw;  fence;  drop the payload;  end;  light fence;  see if anyone waits
-//! waiter:     say so;    fence;  heavy fence, if a withdrawal is under way;  look for the end
+//! waiter:     say so;  heavy fence, if a withdrawal is under way;  look for the end
 //! ```
 //!
-//! A waiter that sees no withdrawal under way has either seen its end, or passed its fence before
-//! the canceller's first. Any other has the light and the heavy fence between them. That is rare: a
-//! waiter comes through the very handle that is cancelling, or sweeps the arena.
+//! A waiter that sees no withdrawal under way has either seen its end, or comes before it: a
+//! watcher by writing to the same state, and a sweep by a fence of its own. Any other has the light
+//! and the heavy fence between them. That is rare, since a watcher would have to come through the
+//! very handle that is cancelling.
 
 use super::{Outcome, Phase, Slot};
 use crate::sync::{Ordering, fence, has_heavy_fence, light_fence};
@@ -49,11 +50,11 @@ impl Slot {
         let _ = self.phase.advance(help);
     }
 
-    /// Makes the end visible. A light fence follows.
+    /// Makes the end visible. A fence follows, which may be a light one if asked for.
     #[inline(always)]
-    pub(crate) fn end_withdrawal(self) {
+    pub(crate) fn end_withdrawal(self, lightly: bool) {
         self.phase.set(Phase::Vacant);
-        if has_heavy_fence() { light_fence() } else { fence(Ordering::SeqCst) }
+        if lightly && has_heavy_fence() { light_fence() } else { fence(Ordering::SeqCst) }
     }
 
     /// Whether a withdrawal is under way. Without a reference, a new timer can also look like one.
