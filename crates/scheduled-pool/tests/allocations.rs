@@ -6,9 +6,9 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use scheduled_pool::{ScheduledPool, TaskHandle};
+use scheduled_pool::{Builder, Invocation, ScheduledPool, TaskHandle};
 
-use support::{HOUR, manual_pool, ms};
+use support::{HOUR, build_manual, ms};
 
 const TASKS: usize = 10_000;
 
@@ -35,7 +35,11 @@ unsafe impl GlobalAlloc for Counting {
 
 /// Counts every thread's allocations while tasks are scheduled, moved, and run or cancelled.
 fn allocations<T>(schedule: impl Fn(&ScheduledPool) -> TaskHandle<T>) -> usize {
-    let ((pool, clock), mut tasks) = (manual_pool(1), Vec::with_capacity(TASKS));
+    allocations_in(ScheduledPool::builder(), schedule)
+}
+
+fn allocations_in<T>(pool: Builder, schedule: impl Fn(&ScheduledPool) -> TaskHandle<T>) -> usize {
+    let ((pool, clock), mut tasks) = (build_manual(pool.workers(1)), Vec::with_capacity(TASKS));
     let before = ALLOCATIONS.load(Relaxed);
     tasks.extend((0..TASKS).map(|_| schedule(&pool)));
     tasks.iter().step_by(2).for_each(|task| _ = task.reschedule(ms(1)));
@@ -65,5 +69,13 @@ fn small_tasks_cost_no_allocation() {
     }
     assert!(allocations(series) < TASKS / 50);
     assert!(allocations(|pool| pool.spawn(move || words).unwrap()) < TASKS / 20);
+    let decorated = ScheduledPool::builder().decorate(|_| {
+        let context = [1_usize; 5];
+        move |run: Invocation<'_>| {
+            black_box(context);
+            run.call();
+        }
+    });
+    assert!(allocations_in(decorated, echo::<24>) < TASKS / 50);
     assert!(allocations(echo::<1_000>) >= TASKS, "large tasks are boxed, so the count is wrong");
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Instant;
 
+use smallbox::{SmallBox, smallbox};
 use timer_wheel::front::contain;
 
 use crate::engine::{Engine, Start};
@@ -72,18 +73,22 @@ impl Wrap for Bare {
     }
 }
 
-pub(crate) struct Wrapper(Box<dyn FnMut(Invocation<'_>) + Send>);
+/// A box would be made on one thread and freed on another, which costs more than the task.
+pub(crate) struct Wrapper(SmallBox<dyn FnMut(Invocation<'_>) + Send, RoomForASpan>);
+
+/// The size of a `tracing::Span`, the usual thing for a wrapper to hold.
+type RoomForASpan = [usize; 5];
 
 impl Wrapper {
     pub(crate) fn new(wrapper: impl FnMut(Invocation<'_>) + Send + 'static) -> Self {
-        Self(Box::new(wrapper))
+        Self(smallbox!(wrapper))
     }
 }
 
 impl Drop for Wrapper {
     fn drop(&mut self) {
         // The body's destructor may be unwinding already, and a second panic would abort.
-        let wrapper = std::mem::replace(&mut self.0, Box::new(|_| {}));
+        let wrapper = std::mem::replace(&mut self.0, smallbox!(|_: Invocation<'_>| {}));
         contain(|| drop(wrapper));
     }
 }
