@@ -126,6 +126,13 @@ impl Page {
         Ones(bits).map(move |bit| unsafe { Slot::at(self.address(group * GROUP + bit)) })
     }
 
+    /// Starts loading all of one of this page's slots.
+    #[inline]
+    pub(crate) fn prefetch(self, slot: Slot) {
+        let (start, last) = (slot.address().as_ptr().cast::<u8>(), self.slot_bytes as usize - 1);
+        (0..last).step_by(64).chain([last]).for_each(|at| os::prefetch(start.wrapping_add(at)));
+    }
+
     /// Every slot that may hold a timer. The others may not even be resident.
     pub(crate) fn slots_in_use(self) -> impl Iterator<Item = Slot> {
         (0..self.groups as usize)

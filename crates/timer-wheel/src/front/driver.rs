@@ -20,6 +20,7 @@ use super::core::Core;
 use super::inbox::Pages;
 use super::pacing::Pacing;
 use super::{Claim, Config, Host, Timers};
+use crate::arena::Page;
 use crate::slot::Slot;
 use crate::sync::Ordering;
 use crate::time::nanos;
@@ -69,6 +70,11 @@ impl Store for Slots {
     #[inline]
     fn prefetch(&self, slot: Slot) {
         slot.prefetch();
+    }
+
+    #[inline]
+    fn prefetch_whole(&self, slot: Slot) {
+        Page::of(slot).prefetch(slot);
     }
 }
 

@@ -49,6 +49,12 @@ pub(crate) trait Store {
     fn place(&self, id: Self::Id) -> Place;
     fn set_place(&mut self, id: Self::Id, place: Place);
     fn prefetch(&self, id: Self::Id);
+
+    /// For a timer that is about to fire.
+    #[inline]
+    fn prefetch_whole(&self, id: Self::Id) {
+        self.prefetch(id);
+    }
 }
 
 pub(crate) struct Calendar<S: Store> {
@@ -165,7 +171,7 @@ impl<S: Store> Calendar<S> {
     pub(crate) fn remove_first(&mut self, store: &S) {
         self.ready.remove_first();
         if let Some(id) = self.ready.upcoming() {
-            store.prefetch(id);
+            store.prefetch_whole(id);
         }
     }
 
