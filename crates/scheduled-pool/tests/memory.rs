@@ -59,6 +59,7 @@ at_both_scales! {
     a_burst_that_a_task_spawned_is_stolen,
     a_burst_is_cancelled_in_order,
     a_burst_is_cancelled_at_random,
+    a_burst_is_cancelled_by_a_thread_that_was_busy,
     a_burst_is_cancelled_around_survivors,
     a_burst_is_cancelled_under_the_manual_clock,
     a_burst_is_handed_back_and_the_pool_is_kept,
@@ -227,6 +228,14 @@ fn a_burst_is_cancelled_in_order(scale: Scale) {
 
 fn a_burst_is_cancelled_at_random(scale: Scale) {
     cancel_burst(&ScheduledPool::new(2), scale, 0, shuffle);
+}
+
+fn a_burst_is_cancelled_by_a_thread_that_was_busy(scale: Scale) {
+    let pool = ScheduledPool::new(2);
+    // This biases the thread's cache to it, which keeps a trim out.
+    let mut timer = timer_maker(&pool, HOUR, HOUR);
+    assert!((0..20_000).all(|_| timer().cancel()));
+    cancel_burst(&pool, scale, 0, shuffle);
 }
 
 fn a_burst_is_cancelled_around_survivors(scale: Scale) {

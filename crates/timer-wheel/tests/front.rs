@@ -1,7 +1,7 @@
 //! The lock-free front on its own, under a host that has no thread and no clock.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 use std::task::{Wake, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -197,6 +197,35 @@ fn the_last_clone_cancels_and_the_last_timer_frees_the_host() {
     assert!(woken.0.load(SeqCst));
     drop(owner);
     assert_eq!((Arc::strong_count(&witness), Arc::strong_count(&woken)), (1, 1));
+}
+
+#[test]
+fn a_busy_thread_can_drop_its_timers_while_the_last_clone_goes() {
+    for _ in 0..50 {
+        let witness = Arc::new(());
+        let timers =
+            Timers::new(Log { _witness: witness.clone(), ..Log::default() }, Config::default());
+        let cancelled = || {
+            let owner = timers.insert(100, Once(0, ()));
+            drop(owner.timer().cancel());
+            owner
+        };
+        // Enough reuse for this thread's cache to be biased to it.
+        (0..10_000).for_each(|_| drop(cancelled()));
+        let (owners, start) = ([(); 50].map(|()| cancelled()), &Barrier::new(2));
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                start.wait();
+                drop(timers);
+            });
+            start.wait();
+            for owner in owners {
+                drop(owner);
+                thread::yield_now();
+            }
+        });
+        assert_eq!(Arc::strong_count(&witness), 1);
+    }
 }
 
 #[test]

@@ -27,7 +27,8 @@ impl ScheduledPool {
     }
 
     /// Changes the number of workers. Raising it starts one thread for each pending task, up to the
-    /// difference. Lowering it disturbs no task: spare workers exit between runs.
+    /// difference. Lowering it disturbs no task: spare workers exit between runs. Lowering it to
+    /// zero takes a look at every task.
     #[doc(alias = "setCorePoolSize")]
     pub fn set_workers(&self, workers: usize) {
         let shared = self.engine.shared();

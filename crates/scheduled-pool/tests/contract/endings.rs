@@ -83,6 +83,33 @@ fn a_destructor_that_waits_for_its_own_task_does_not_hang() {
 }
 
 #[test]
+fn a_cancel_that_is_stuck_in_the_destructor_holds_up_only_the_end() {
+    struct Stuck(Gate);
+    impl Drop for Stuck {
+        fn drop(&mut self) {
+            self.0.pass();
+        }
+    }
+    let (pool, gate) = (ScheduledPool::new(1), Gate::new());
+    let stuck = Stuck(gate.clone());
+    let task = pool.schedule(HOUR, move || drop(stuck)).unwrap();
+    thread::scope(|scope| {
+        let cancel = scope.spawn(|| task.cancel());
+        gate.wait_reached();
+        assert!(!task.cancel() && !task.reschedule(ms(0)) && !task.wait_timeout(ms(1)));
+        assert_eq!(task.status(), Status::Pending);
+        let waiter = scope.spawn(|| task.task_ref().wait_timeout(PATIENCE));
+        pool.execute(|| ()).unwrap().wait();
+        pool.shutdown();
+        assert!(!pool.wait_terminated(ms(1)));
+        gate.open();
+        assert!(cancel.join().unwrap() && waiter.join().unwrap());
+    });
+    assert!(pool.wait_terminated(PATIENCE));
+    assert_eq!((task.status(), pool.stats().cancelled), (Status::Cancelled, 1));
+}
+
+#[test]
 fn a_running_one_shot_is_asked_to_stop_and_keeps_its_result() {
     let (pool, gate) = (ScheduledPool::new(1), Gate::new());
     let pass = gate.task();

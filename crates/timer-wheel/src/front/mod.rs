@@ -37,8 +37,8 @@ pub use crate::time::{NEVER, Timeline, after, nanos};
 
 /// What owns the threads that poll. It lives as long as the [`Timers`] or any of its timers.
 pub trait Host: Send + Sync + Sized + 'static {
-    /// Asks that [`Timers::poll`] be called by `time`. Called for every insertion, and for every move
-    /// that an earlier call may not have covered.
+    /// Asks that [`Timers::poll`] be called by `time`. Called for every insertion, and for every
+    /// move that an earlier call may not have covered.
     ///
     /// By now [`Timers::next_due`] is at most `time`, and a `SeqCst` fence has been passed. So no
     /// wake-up is lost if a thread that is about to sleep publishes when it will wake, passes a

@@ -7,14 +7,13 @@
 use super::driver::Driving;
 use super::timer::stage_of;
 use super::{Host, Stage, Timer, Timers};
-
 use crate::slot::{Phase, Slot};
 use crate::sync::{Ordering, fence, heavy_fence};
 use crate::wheel::Rank;
 
 impl<H: Host> Timers<H> {
     /// The live timers that `wanted` picks, given their stage and whether they repeat. Either can
-    /// have changed by the time this returns.
+    /// have changed by the time this returns. A timer that is being cancelled may be passed over.
     pub fn find(&self, wanted: impl Fn(Stage, bool) -> bool) -> Vec<Timer<H>> {
         let is_wanted = |slot: Slot| {
             let state = slot.state.load();
@@ -35,7 +34,7 @@ impl<H: Host> Timers<H> {
         self.for_each_slot(|_, _| {});
     }
 
-    /// Whether any timer is at [`Stage::Cancelling`]. [`find`](Self::find) may pass those over.
+    /// Whether any timer is at [`Stage::Cancelling`].
     pub fn is_cancelling(&self) -> bool {
         let mut found = false;
         self.for_each_slot(|slot, _| found |= stage_of(slot) == Stage::Cancelling);
