@@ -56,10 +56,10 @@ impl<J: 'static> Queues<J> {
     #[inline]
     pub(crate) fn push(&self, job: J) {
         let mut job = Some(job);
-        let _ = OWN.try_with(|own| {
-            let own = own.borrow();
-            let (_, own) = own.as_ref().filter(|(queues, _)| *queues == self.address())?;
-            let own = own.downcast_ref::<Own<J>>()?;
+        let _ = OWN.try_with(|current| {
+            let current = current.borrow();
+            let (_, erased) = current.as_ref().filter(|(queues, _)| *queues == self.address())?;
+            let own = erased.downcast_ref::<Own<J>>()?;
             job.take().map(|job| own.push(job))
         });
         if let Some(job) = job {

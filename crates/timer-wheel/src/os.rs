@@ -63,7 +63,9 @@ mod pages {
             let start =
                 mmap_anonymous(std::ptr::null_mut(), bytes, access, MapFlags::PRIVATE).ok()?;
             let cut = |from: usize, to: usize| {
-                from < to && munmap(start.byte_add(from), to - from).is_ok()
+                if from < to {
+                    let _ = munmap(start.wrapping_byte_add(from), to - from);
+                }
             };
             let offset = start.addr().next_multiple_of(PAGE_BYTES) - start.addr();
             if offset + PAGE_BYTES > bytes {
@@ -72,7 +74,7 @@ mod pages {
             }
             cut(0, offset);
             cut(offset + PAGE_BYTES, bytes);
-            NonNull::new(start.byte_add(offset).cast())
+            NonNull::new(start.wrapping_byte_add(offset).cast())
         }
     }
 

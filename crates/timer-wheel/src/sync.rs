@@ -26,8 +26,8 @@ mod imp {
     pub(crate) const STRIPES: usize = 64;
     /// The most free slots of one size that a stripe keeps.
     pub(crate) const CACHED_SLOTS: usize = 128;
-    /// How often a thread reuses its cache of freed slots before the cache is biased to it. So a pool
-    /// that has had few timers needs no heavy fence to close.
+    /// How often a thread reuses its cache of freed slots before the cache is biased to it. So a
+    /// pool that has had few timers needs no heavy fence to close.
     pub(crate) const REUSES_BEFORE_BIAS: u32 = 64;
     /// An arena that never held more slots than this is not worth trimming.
     pub(crate) const SMALL_ARENA: usize = 4096;

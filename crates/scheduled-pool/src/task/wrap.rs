@@ -80,8 +80,13 @@ pub(crate) struct Wrapper(SmallBox<dyn FnMut(Invocation<'_>) + Send, RoomForASpa
 type RoomForASpan = [usize; 5];
 
 impl Wrapper {
-    pub(crate) fn new(wrapper: impl FnMut(Invocation<'_>) + Send + 'static) -> Self {
-        Self(smallbox!(wrapper))
+    pub(crate) fn new<W: FnMut(Invocation<'_>) + Send + 'static>(wrapper: W) -> Self {
+        if size_of::<W>() <= size_of::<RoomForASpan>() && align_of::<W>() <= align_of::<usize>() {
+            Self(smallbox!(wrapper))
+        } else {
+            // A `SmallBox` on the heap would leak if the wrapper's destructor panicked.
+            Self(smallbox!(Box::new(wrapper)))
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 //!
 //! After a burst, each cached slot can keep a system page resident. So a trim empties the caches
 //! that it can lock, and leaves the others a limit of zero. Their threads then empty them at their
-//! next free or, if they poll, when nothing is due:
+//! next free or, if they poll, when nothing is due; unless they reuse the slots first.
 //!
 //! ```text
 //! trim:    zero the limit;     fence;  try the lock
@@ -205,7 +205,11 @@ impl Cache {
         if limit == 0 {
             slots.append_all(&mut returns.lists);
         }
-        self.limit.store((2 * limit + 1).min(CACHED_SLOTS), Ordering::Relaxed);
+        // Not a store, which could undo the zero of a trim that has just found the lock taken.
+        let grown = (2 * limit + 1).min(CACHED_SLOTS);
+        if grown > limit {
+            let _ = self.limit.compare_exchange(limit, grown, Ordering::Relaxed, Ordering::Relaxed);
+        }
         slots
     }
 
@@ -217,11 +221,13 @@ impl Cache {
     }
 
     /// The poller's side: takes the slots that a trim had to leave.
-    pub(super) fn take_leftovers(&self, into: &mut FreeList) {
+    pub(super) fn take_leftovers(&self) -> FreeList {
+        let mut leftovers = FreeList::default();
         fence(Ordering::SeqCst);
         if self.limit() == 0 {
-            self.take_all(into);
+            self.take_all(&mut leftovers);
         }
+        leftovers
     }
 
     fn take_all(&self, into: &mut FreeList) {

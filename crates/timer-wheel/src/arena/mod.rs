@@ -83,8 +83,7 @@ impl Arena {
     /// The arena is not closed before this returns.
     #[inline]
     pub(crate) unsafe fn allocate(&self, class: Class, owner: NonNull<()>) -> Slot {
-        let stripe = Stripe::current();
-        let cache = &self.caches[stripe.index()];
+        let (stripe, cache) = self.own_cache();
         if stripe.is_owned() {
             // SAFETY: we own the stripe.
             if let Some(slot) = unsafe { cache.with_stock(|stock| stock[class.index()].pop()) } {
@@ -154,6 +153,13 @@ impl Arena {
         }
     }
 
+    /// The calling thread's stripe and its cache.
+    #[inline(always)]
+    fn own_cache(&self) -> (Stripe, &Cache) {
+        let stripe = Stripe::current();
+        (stripe, &self.caches[stripe.index()])
+    }
+
     /// Takes a slot back, if the calling thread's cache will have it.
     ///
     /// # Safety
@@ -161,9 +167,9 @@ impl Arena {
     /// The caller owns `slot`, which is vacant and of this arena. It drops the result at once.
     #[inline(always)]
     pub(crate) unsafe fn keep(&self, slot: Slot) -> Option<Kept<'_>> {
-        let stripe = Stripe::current();
+        let (stripe, cache) = self.own_cache();
         // SAFETY: the caller's promise, and the cache is our stripe's.
-        unsafe { self.caches[stripe.index()].put(stripe, Page::of(slot).class, slot) }
+        unsafe { cache.put(stripe, Page::of(slot).class, slot) }
     }
 
     /// A slot that was not kept, and those that were in its way. The caller must `shelve` and
@@ -173,7 +179,8 @@ impl Arena {
     ///
     /// As for `keep`.
     pub(crate) unsafe fn overflow(&self, slot: Slot) -> FreeList {
-        let mut slots = self.unbias_own_cache().make_room(Page::of(slot).class);
+        self.unbias_own_cache();
+        let mut slots = self.own_cache().1.make_room(Page::of(slot).class);
         // SAFETY: the caller's promise.
         unsafe { slots.push(slot) };
         slots
@@ -182,28 +189,27 @@ impl Arena {
     /// For a thread that is about to fire timers, and will `rest` afterwards.
     #[inline]
     pub(crate) fn bias_own_cache(&self) {
-        let stripe = Stripe::current();
+        let (stripe, cache) = self.own_cache();
         // SAFETY: the cache is our stripe's.
-        unsafe { self.caches[stripe.index()].bias(stripe) }
+        unsafe { cache.bias(stripe) }
     }
 
-    fn unbias_own_cache(&self) -> &Cache {
-        let stripe = Stripe::current();
-        let cache = &self.caches[stripe.index()];
+    fn unbias_own_cache(&self) {
+        let (stripe, cache) = self.own_cache();
         // SAFETY: the cache is our stripe's.
-        unsafe { cache.unbias(stripe) };
-        cache
+        unsafe { cache.unbias(stripe) }
     }
 
     /// Lets a trim reach the calling thread's cache, and empties it if one has tried. Says whether
     /// another trim is then worth while. The caller holds a reference.
     pub(crate) fn rest(&self) -> bool {
-        let mut leftovers = FreeList::default();
-        self.unbias_own_cache().take_leftovers(&mut leftovers);
-        leftovers.len() > 0 && {
-            self.shelve_while_open(leftovers);
-            self.owes_trim(0)
+        self.unbias_own_cache();
+        let leftovers = self.own_cache().1.take_leftovers();
+        if leftovers.len() == 0 {
+            return false;
         }
+        self.shelve_while_open(leftovers);
+        self.owes_trim(0)
     }
 
     /// Puts slots back on their pages. They count as lent until they are released.
@@ -256,7 +262,8 @@ impl Arena {
         self.directory.read(&epoch::pin()).listings.iter().for_each(visit);
     }
 
-    /// Moves freed slots from the caches to their pages. The caller holds a reference.
+    /// Moves freed slots from the caches to their pages, and passes a `SeqCst` fence. The caller
+    /// holds a reference.
     pub(crate) fn evict_caches(&self) {
         self.unbias_own_cache();
         let mut cached = FreeList::default();

@@ -10,7 +10,7 @@ use std::ptr;
 use super::inbox::Address;
 use super::{Host, Outcome, Payload, Timer};
 use crate::contain::contain;
-use crate::slot::{Phase, Slot};
+use crate::slot::{Fence, Phase, Slot};
 use crate::sync::Ordering;
 
 /// What is known of a payload once its type has been erased.
@@ -90,9 +90,12 @@ impl<'a, H: Host> Cancelling<'a, H> {
         Self { timer, way }
     }
 
+    /// # Safety
+    ///
+    /// As for `new`.
     #[inline(never)]
     unsafe fn drop_payload(timer: &Timer<H>, drop_payload: unsafe fn(Slot)) {
-        // SAFETY: as for `new`.
+        // SAFETY: the caller's promise.
         H::around_end(timer, || _ = contain(|| unsafe { drop_payload(timer.slot()) }));
     }
 
@@ -107,13 +110,13 @@ impl<'a, H: Host> Cancelling<'a, H> {
     /// what came before this, or what comes after this sees what that caller did before.
     #[inline(always)]
     pub fn end_lightly(self) {
-        ManuallyDrop::new(self).end(true);
+        ManuallyDrop::new(self).show_end(Fence::Light);
     }
 
     #[inline(always)]
-    fn end(&self, lightly: bool) {
+    fn show_end(&self, fence: Fence) {
         if self.way == Way::Withdrawn {
-            self.timer.slot().end_withdrawal(lightly);
+            self.timer.slot().end_withdrawal(fence);
             self.timer.wake_watchers();
         } else {
             end(self.timer, Outcome::Cancelled);
@@ -124,7 +127,7 @@ impl<'a, H: Host> Cancelling<'a, H> {
 impl<H: Host> Drop for Cancelling<'_, H> {
     #[inline]
     fn drop(&mut self) {
-        self.end(false);
+        self.show_end(Fence::Full);
     }
 }
 

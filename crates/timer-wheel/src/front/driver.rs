@@ -3,14 +3,13 @@
 //!
 //! # Why claims come in order
 //!
-//! Whatever can make a timer due sooner posts its slot to the inbox, so each pending timer is either
-//! ranked no later than it should be by the calendar, or covered by the inbox's floor.
-//! The driver takes the calendar's
-//! least entry and *then* reads the floor. Whatever was scheduled before that entry's timer has
-//! lowered the floor by then, so if the floor is later than the entry, nothing comes before it.
-//! Otherwise the driver drains every page that could hold a due timer, and looks again. An entry
-//! that is still the least after a drain that began after it was ranked needs no second check, so a
-//! stream of ties cannot keep the driver draining.
+//! Whatever can make a timer due sooner posts its slot to the inbox, so each pending timer is
+//! either ranked no later than it should be by the calendar, or covered by the inbox's floor. The
+//! driver takes the calendar's least entry and *then* reads the floor. Whatever was scheduled
+//! before that entry's timer has lowered the floor by then, so if the floor is later than the
+//! entry, nothing comes before it. Otherwise the driver drains every page that could hold a due
+//! timer, and looks again. An entry that is still the least after a drain that began after it was
+//! ranked needs no second check, so a stream of ties cannot keep the driver draining.
 //!
 //! The entry may be stale. The driver pins the slot, so that it cannot be reused, compares the
 //! sequence number, and claims only if the phase still holds the deadline. If either differs, the
@@ -159,7 +158,8 @@ impl<H: Host> Timers<H> {
     fn claim_due(&self, driving: &mut Driving) -> Option<Claim<H>> {
         let core = self.core();
         let mut ranked_before_drain = None;
-        // Were the calendar to pass timers that are in the inbox, they would all make one sort.
+        // Stop at the inbox's floor, or the timers behind it would be filed late and make one huge
+        // sort. Only a drain raises the floor, so finding nothing under this limit leads to one.
         let mut limit = driving.now.min(core.inbox.floor());
         loop {
             let first = driving.calendar.first_due(&mut Slots, limit);

@@ -34,7 +34,7 @@ pub(crate) use state::State;
 pub(crate) use stored::class_for;
 use watch::VtableCell;
 pub(crate) use watch::Watch;
-pub(crate) use withdrawal::Withdrawal;
+pub(crate) use withdrawal::{Fence, Withdrawal};
 
 use crate::os;
 use crate::sync::{AtomicBool, AtomicU16, AtomicU64, Ordering, UnsafeCell};
@@ -50,7 +50,8 @@ pub(crate) struct Header {
     pub(crate) state: State,
     place: AtomicU16,
     /// Whether the timer can be due sooner than the driver has been told: it repeats, or has been
-    /// moved to an earlier time. Re-arming and such a move both show a deadline before they post it.
+    /// moved to an earlier time. Re-arming and such a move both show a deadline before they post
+    /// it.
     pub(crate) can_be_unposted: AtomicBool,
     /// Stands for the body, so that loom checks rules 1, 3 and 4. It takes no room otherwise.
     body: UnsafeCell<()>,

@@ -8,7 +8,8 @@ use crate::time::NEVER;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
-    /// Never used, withdrawn or trimmed. A slot that was freed keeps its last phase, which is not waiting.
+    /// Never used, withdrawn or trimmed. A slot that was freed keeps its last phase, which is not
+    /// waiting.
     Vacant,
     /// Waiting for this deadline.
     Pending(u64),

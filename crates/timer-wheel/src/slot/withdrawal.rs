@@ -26,6 +26,13 @@ pub(crate) enum Withdrawal {
     TooLate,
 }
 
+/// The least fence that must follow an end.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fence {
+    Light,
+    Full,
+}
+
 impl Slot {
     /// The caller has a reference.
     #[inline(always)]
@@ -50,11 +57,15 @@ impl Slot {
         let _ = self.phase.advance(help);
     }
 
-    /// Makes the end visible. A fence follows, which may be a light one if asked for.
+    /// Makes the end visible.
     #[inline(always)]
-    pub(crate) fn end_withdrawal(self, lightly: bool) {
+    pub(crate) fn end_withdrawal(self, least: Fence) {
         self.phase.set(Phase::Vacant);
-        if lightly && has_heavy_fence() { light_fence() } else { fence(Ordering::SeqCst) }
+        if least == Fence::Light && has_heavy_fence() {
+            light_fence()
+        } else {
+            fence(Ordering::SeqCst)
+        }
     }
 
     /// Whether a withdrawal is under way. Without a reference, a new timer can also look like one.

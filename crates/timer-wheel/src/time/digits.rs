@@ -1,9 +1,9 @@
 //! Subtracts two `Instant`s inline.
 //!
 //! `Instant::duration_since` is two calls that cannot be inlined, and everything that a scheduling
-//! call does has to wait for them: a tenth of a `reschedule`. But an `Instant` shows its seconds and
-//! nanoseconds to a `Hasher`. The standard library does not promise that, so it is put to the test
-//! first, and the shortcut declines every instant if it fails.
+//! call does has to wait for them: a tenth of a `reschedule`. But an `Instant` shows its seconds
+//! and nanoseconds to a `Hasher`. The standard library does not promise that, so it is put to the
+//! test first, and the shortcut declines every instant if it fails.
 
 use std::hash::{Hash, Hasher};
 use std::time::{Duration, Instant};
