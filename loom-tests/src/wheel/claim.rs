@@ -35,17 +35,25 @@ fn a_postponed_timer_does_not_fire_at_its_old_deadline() {
     assert_eq!(moved, [false, true]);
 }
 
+/// Says whether the move came first.
+fn race_a_move_and_a_cancel(is_shared: bool) -> bool {
+    let timers = timers();
+    let a = insert(&timers, 'a', 20);
+    let _clone = is_shared.then(|| a.timer().clone());
+    let (moved, cancelled) = race(|| a.timer().move_to(10), || cancel(&a));
+    assert!(cancelled);
+    assert_eq!(fire_all(&timers, 20), "");
+    moved
+}
+
 #[test]
 fn a_move_does_not_revive_a_cancelled_timer() {
-    let moved = model(5, || {
-        let timers = timers();
-        let a = insert(&timers, 'a', 20);
-        let (moved, cancelled) = race(|| a.timer().move_to(10), || cancel(&a));
-        assert!(cancelled);
-        assert_eq!(fire_all(&timers, 20), "");
-        moved
-    });
-    assert_eq!(moved, [false, true]);
+    assert_eq!(model(5, || race_a_move_and_a_cancel(true)), [false, true]);
+}
+
+#[test]
+fn a_move_does_not_revive_a_withdrawn_timer() {
+    assert_eq!(model(5, || race_a_move_and_a_cancel(false)), [false, true]);
 }
 
 #[test]

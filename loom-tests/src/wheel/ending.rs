@@ -118,18 +118,31 @@ fn an_output_is_dropped_once_whenever_its_owner_leaves() {
     });
 }
 
+fn sees_a_flag_or_is_seen(owner: &Owner) {
+    let flag = AtomicBool::new(false);
+    let flag_and_look = || {
+        flag.store(true, Relaxed);
+        fence(SeqCst);
+        owner.timer().outcome().is_some()
+    };
+    let (saw_end, saw_flag) = race(flag_and_look, || cancel(owner) && flag.load(Relaxed));
+    assert!(saw_end || saw_flag);
+}
+
 #[test]
-fn a_thread_that_ends_a_timer_sees_a_flag_or_is_seen() {
+fn a_thread_that_withdraws_a_timer_sees_a_flag_or_is_seen() {
+    model(5, || {
+        let timers = timers();
+        sees_a_flag_or_is_seen(&insert(&timers, 'a', 10));
+    });
+}
+
+#[test]
+fn a_thread_that_ends_a_shared_timer_sees_a_flag_or_is_seen() {
     model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
-        let flag = AtomicBool::new(false);
-        let flag_and_look = || {
-            flag.store(true, Relaxed);
-            fence(SeqCst);
-            a.timer().outcome().is_some()
-        };
-        let (saw_end, saw_flag) = race(flag_and_look, || cancel(&a) && flag.load(Relaxed));
-        assert!(saw_end || saw_flag);
+        drop(a.timer().clone());
+        sees_a_flag_or_is_seen(&a);
     });
 }
