@@ -65,6 +65,7 @@ at_both_scales! {
     a_burst_is_handed_back_and_the_pool_is_kept,
     timers_are_cancelled_or_moved_earlier_while_nothing_is_due,
     timers_are_cancelled_or_moved_earlier_while_every_worker_is_blocked,
+    scattered_slots_are_reused,
     short_lived_pools_leave_nothing_behind,
     short_lived_threads_leave_nothing_behind,
 }
@@ -284,6 +285,23 @@ fn timers_are_cancelled_or_moved_earlier_while_every_worker_is_blocked(scale: Sc
     let pool = ScheduledPool::new(1);
     let (gauge, _blocker) = (Gauge::for_pool(&pool), block_worker(&pool));
     churn(&pool, &gauge, scale);
+}
+
+fn scattered_slots_are_reused(scale: Scale) {
+    let (pool, mut handles) = (ScheduledPool::new(1), shelf(scale.timers));
+    let (gauge, _blocker) = (Gauge::for_pool(&pool), block_worker(&pool));
+    let (mut timer, mut rng) = (timer_maker(&pool, HOUR, HOUR), Rng::with_seed(4));
+    handles.fill_with(|| Some(timer()));
+    let full = gauge.read();
+    // A twentieth at a time is too many for a cache, and leaves each group nearly full.
+    for _ in 0..30 {
+        let doomed = handles.iter_mut().filter(|_| rng.u8(..20) == 0);
+        assert!(doomed.map(Option::take).all(|handle| handle.unwrap().cancel()));
+        handles.iter_mut().for_each(|handle| _ = handle.get_or_insert_with(&mut timer));
+    }
+    let growth = gauge.read() / full;
+    eprintln!("replacing timers at random took {growth:.2} times their memory");
+    assert!(growth < 1.15);
 }
 
 /// Repeats `life` thousands of times, after a warm-up for the allocator and the threads' stacks.
