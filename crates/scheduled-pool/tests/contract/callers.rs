@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use scheduled_pool::{ScheduledPool, current};
+use scheduled_pool::{Builder, ManualClock, ScheduledPool, current};
 
 use crate::support::{DropCounter, HOUR, Latch, Log, PATIENCE, build_manual, manual_pool, ms};
 
@@ -122,4 +122,19 @@ fn calls_work_in_a_retired_workers_thread_local_destructors() {
     pool.execute(body).unwrap();
     done.wait();
     assert_eq!(drops.count(), 102);
+}
+
+#[test]
+fn a_worker_on_the_heels_of_a_caller_runs_everything_in_order() {
+    const TASKS: u64 = 100_000;
+    for clock in [None, Some(ManualClock::new())] {
+        let builder = clock.iter().cloned().fold(ScheduledPool::builder(), Builder::clock);
+        let (pool, order) = (builder.workers(1).build().unwrap(), Log::new());
+        (0..TASKS).for_each(|task| drop(pool.execute(order.task(task)).unwrap()));
+        match clock {
+            Some(clock) => clock.advance(Duration::ZERO),
+            None => assert!(pool.execute(|| ()).unwrap().wait_timeout(PATIENCE)),
+        }
+        assert!(order.entries().into_iter().eq(0..TASKS));
+    }
 }

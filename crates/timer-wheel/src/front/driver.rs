@@ -36,7 +36,7 @@ pub enum Poll<H: Host> {
     Due(Claim<H>),
     /// Another thread is polling.
     Busy,
-    /// Nothing is due.
+    /// Nothing is due, or what is due is worth holding back for less than a tick.
     Idle {
         /// This answer holds while [`Timers::next_due`] is no earlier than this.
         next_due: u64,
@@ -118,7 +118,7 @@ impl<H: Host> Timers<H> {
         let claim = self.claim_due(&mut driving).or_else(|| {
             driving.now = clock();
             core.tidy_if_due(&mut driving);
-            self.claim_due(&mut driving)
+            if driving.pacing.is_chasing() { None } else { self.claim_due(&mut driving) }
         });
         match claim {
             Some(claim) => {
@@ -221,7 +221,8 @@ impl<H: Host> Core<H> {
     pub(super) fn drain(&self, driving: &mut Driving, pages: Pages) {
         self.publish_bound(Some(0));
         let file = |slot| driving.calendar.file_soon(&mut Slots, slot);
-        self.inbox.drain(&self.arena, pages, file);
+        let posted = self.inbox.drain(&self.arena, pages, file);
+        driving.pacing.note_drain(driving.now, posted.unwrap_or(u64::MAX));
         driving.calendar.file_the_rest(&mut Slots);
         if driving.calendar.is_cluttered(self.arena.lent()) {
             driving.rebuild();
@@ -230,6 +231,12 @@ impl<H: Host> Core<H> {
 
     #[inline(never)]
     fn plan_sleep(&self, driving: &mut Driving) -> Poll<H> {
+        if driving.pacing.is_chasing() {
+            self.publish_bound(driving.calendar.lower_bound());
+            let next_due = self.next_due();
+            let wake_at = driving.pacing.break_from_chase(driving.now, next_due);
+            return Poll::Idle { next_due, wake_at };
+        }
         let soon = driving.pacing.held_until(driving.now);
         // A later floor is simply slept for. Most timeouts are cancelled long before they are
         // due, and then the driver never sees them.

@@ -71,8 +71,13 @@ impl Inbox {
     }
 
     /// Shows `visit` every slot that was posted before this call, in the `wanted` pages. For the
-    /// driver only.
-    pub(super) fn drain(&self, arena: &Arena, wanted: Pages, mut visit: impl FnMut(Slot)) {
+    /// driver only. Returns the new floor if a caller has lowered it meanwhile.
+    pub(super) fn drain(
+        &self,
+        arena: &Arena,
+        wanted: Pages,
+        mut visit: impl FnMut(Slot),
+    ) -> Option<u64> {
         let is_wanted = |index, floor| match wanted {
             Pages::DueBy(time) => floor <= time,
             Pages::Nth(nth) => index == nth,
@@ -92,6 +97,7 @@ impl Inbox {
             index += 1;
         });
         self.post_pages(left, floor_left);
+        Some(self.floor()).filter(|&floor| floor < floor_left)
     }
 }
 
