@@ -85,6 +85,7 @@ impl Stripe {
     }
 }
 
+#[cfg_attr(scheduled_pool_loom, expect(clippy::modulo_one))]
 const fn guest(number: usize) -> usize {
     STRIPES + PRIVATE + number % (STRIPES - PRIVATE)
 }
