@@ -7,5 +7,6 @@
 
 mod executor;
 mod harness;
+mod map;
 mod pool;
 mod wheel;

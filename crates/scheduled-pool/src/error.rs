@@ -22,6 +22,8 @@ pub enum ScheduleError {
     ZeroPeriod,
     /// The pool has no thread and could not start one, for this reason.
     NoThread(io::ErrorKind),
+    /// The operating system refused the memory for the task. The pool goes on.
+    NoMemory,
 }
 
 impl fmt::Display for ScheduleError {
@@ -31,6 +33,7 @@ impl fmt::Display for ScheduleError {
             Self::Full => f.write_str("the pool is full: it holds `max_tasks` tasks"),
             Self::ZeroPeriod => f.write_str("the period of a repeating task must not be zero"),
             Self::NoThread(kind) => write!(f, "no worker thread could be started: {kind}"),
+            Self::NoMemory => f.write_str("the system refused to map memory for more tasks"),
         }
     }
 }
@@ -44,6 +47,7 @@ impl From<ScheduleError> for io::Error {
             ScheduleError::Full => io::ErrorKind::QuotaExceeded,
             ScheduleError::ZeroPeriod => io::ErrorKind::InvalidInput,
             ScheduleError::NoThread(kind) => kind,
+            ScheduleError::NoMemory => io::ErrorKind::OutOfMemory,
         };
         Self::new(kind, error)
     }

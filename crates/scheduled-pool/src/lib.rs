@@ -36,11 +36,15 @@
 
 mod builder;
 mod clock;
+#[cfg(feature = "cron")]
+mod cron;
 pub mod current;
 mod engine;
 mod error;
 mod future;
 mod lateness;
+#[cfg(feature = "map")]
+mod map;
 mod pool;
 mod repeat;
 #[allow(unsafe_code)]
@@ -52,10 +56,14 @@ mod task;
 
 pub use builder::Builder;
 pub use clock::ManualClock;
+#[cfg(feature = "cron")]
+pub use cron::*;
 pub use error::{BuildError, InvokeError, JoinError, ScheduleError, TimeoutError};
 pub use executor_core::ThreadStart;
 pub use future::{Sleep, Timeout};
 pub use lateness::Lateness;
+#[cfg(feature = "map")]
+pub use map::*;
 pub use pool::ScheduledPool;
 pub use repeat::{IntoNext, Missed, Next, Repeat, Run};
 pub use stats::Stats;

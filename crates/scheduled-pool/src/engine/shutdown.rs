@@ -1,12 +1,11 @@
 //! From shutdown to termination. `lifecycle` has the argument for the races.
 
-use timer_wheel::front::{Stage, contain};
+use timer_wheel::front::Stage;
 
 use super::lifecycle::Flags;
 use super::{Engine, Policy, Timer};
-use crate::scope::Scope;
 use crate::stats::Event;
-use crate::sync::{Ordering, fence, unpoisoned, yield_now};
+use crate::sync::{Ordering, fence};
 use crate::{Unstarted, task};
 
 impl Engine {
@@ -63,21 +62,5 @@ impl Engine {
             // If the pool is gone as well as its workers, nobody is left to see it terminate.
             Self::of(cancelled).inspect(|engine| shared.executor.finish(engine));
         }
-    }
-
-    pub(super) fn terminate(&self) {
-        let shared = self.shared();
-        // A cancelled task is counted out just before its end is visible.
-        while self.timers().is_cancelling() {
-            yield_now();
-        }
-        if let Some(manual) = &shared.clock.manual {
-            manual.detach(self);
-        }
-        let hook = unpoisoned(self.hooks.on_terminated.lock()).take();
-        if let Some(hook) = hook {
-            Scope::Pool(self).enter(|| contain(hook));
-        }
-        shared.lifecycle.mark_terminated();
     }
 }

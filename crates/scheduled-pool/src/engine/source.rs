@@ -8,6 +8,7 @@ use timer_wheel::front::{self, Claim, Stage, contain};
 
 use super::{Engine, Shared, Timer};
 use crate::scope::Scope;
+use crate::sync::{unpoisoned, yield_now};
 use crate::task;
 
 impl Source for Engine {
@@ -108,6 +109,18 @@ impl Source for Engine {
     }
 
     fn terminated(&self) {
-        self.terminate();
+        let shared = self.shared();
+        // A cancelled task is counted out just before its end is visible.
+        while self.timers().is_cancelling() {
+            yield_now();
+        }
+        if let Some(manual) = &shared.clock.manual {
+            manual.detach(self);
+        }
+        let hook = unpoisoned(self.hooks.on_terminated.lock()).take();
+        if let Some(hook) = hook {
+            Scope::Pool(self).enter(|| contain(hook));
+        }
+        shared.lifecycle.mark_terminated();
     }
 }
