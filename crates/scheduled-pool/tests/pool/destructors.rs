@@ -1,10 +1,11 @@
-//! Users' code panics or calls back, wherever it gets the chance.
+//! Destructors of users' values that panic or call back into the pool.
 
 use std::panic::resume_unwind;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
-use std::thread::{self, ThreadId};
+use std::thread;
+use std::thread::ThreadId;
 use std::time::Duration;
 
 use scheduled_pool::{ManualClock, Repeat, Run, ScheduledPool, Status, TaskHandle};

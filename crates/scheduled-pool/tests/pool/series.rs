@@ -1,14 +1,15 @@
 //! Series at a fixed rate and with a fixed delay.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use scheduled_pool::{Missed, Repeat, ScheduleError, ScheduledPool, Status, current};
+use scheduled_pool::{Missed, Repeat, ScheduledPool, Status, current};
 
-use crate::support::*;
-use crate::{Kind, join, start_times};
+use crate::common::{Kind, join, start_times};
+use crate::support::{Gate, HOUR, Latch, Log, manual_pool, ms};
 
 /// When a series with a period of 100 ms starts, up to 750 ms, if run `n` lasts `lasts(n)` ms.
 fn starts(
@@ -35,11 +36,6 @@ fn starts_of(kind: Kind, lasts: fn(u32) -> u64) -> Vec<u128> {
 
 fn only_the_first_is_long(run: u32) -> u64 {
     if run == 0 { 350 } else { 0 }
-}
-
-#[test]
-fn fixed_rate_does_not_drift() {
-    assert_eq!(starts_of(Kind::FixedRate, |_| 7), [0, 100, 200, 300, 400, 500, 600, 700]);
 }
 
 #[test]
@@ -87,16 +83,6 @@ fn eight_runs_are_none_of_them_early_in_real_time() {
 }
 
 #[test]
-fn zero_period_is_an_error() {
-    let pool = ScheduledPool::new(1);
-    for kind in Kind::SERIES {
-        let error = kind.schedule(&pool, ms(1), ms(0), || ()).unwrap_err();
-        assert_eq!(error, ScheduleError::ZeroPeriod);
-    }
-    assert_eq!(pool.stats().pending, 0);
-}
-
-#[test]
 fn runs_never_overlap_and_each_sees_the_writes_of_the_last() {
     const RUNS: u32 = 300;
     for kind in Kind::SERIES {
@@ -116,19 +102,6 @@ fn runs_never_overlap_and_each_sees_the_writes_of_the_last() {
         let series = kind.schedule(&pool, ms(0), Duration::from_nanos(1), task).unwrap();
         assert!(join(series).unwrap_err().is_cancelled());
         assert_eq!(shared.load(Relaxed), RUNS);
-    }
-}
-
-#[test]
-fn series_wins_ties_with_later_submissions_and_loses_them_to_earlier_ones() {
-    for kind in Kind::SERIES {
-        let (pool, clock) = manual_pool(1);
-        let log = Log::new();
-        pool.schedule(ms(20), log.task("earlier")).unwrap();
-        kind.schedule(&pool, ms(10), ms(10), log.task("series")).unwrap();
-        pool.schedule(ms(20), log.task("later")).unwrap();
-        clock.advance(ms(20));
-        assert_eq!(log.entries(), ["series", "earlier", "series", "later"]);
     }
 }
 
@@ -173,4 +146,25 @@ fn huge_period_does_not_stall_an_overdue_series() {
         clock.advance(ms(0));
         assert_eq!(log.entries(), ["lagging", "huge", "lagging", "lagging"]);
     }
+}
+
+#[test]
+fn a_run_outlasts_its_period_beside_idle_workers() {
+    let ((pool, clock), gate, log) = (manual_pool(4), Gate::new(), Log::new());
+    pool.prestart().unwrap();
+    let (enter, pass, leave) = (log.task("enter"), gate.task(), log.task("leave"));
+    let body = move || {
+        enter();
+        pass();
+        leave();
+    };
+    pool.schedule_at_fixed_rate(Duration::ZERO, ms(100), body).unwrap();
+    gate.wait_reached();
+    clock.jump(ms(350));
+    // Any second run would come before this.
+    pool.execute(|| ()).unwrap().join().unwrap();
+    assert_eq!((log.entries(), pool.stats().running), (vec!["enter"], 1));
+    gate.open();
+    clock.advance(ms(50));
+    assert_eq!(log.entries(), ["enter", "leave"].repeat(5));
 }

@@ -1,12 +1,13 @@
-//! Moving and cancelling a series, between its runs and during them.
+//! Moving a timer or a series, between its runs and during them.
 
-use std::sync::Mutex;
+use std::sync::{Barrier, Mutex};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use scheduled_pool::{Missed, Next, Repeat, Run, ScheduledPool, Status, TaskHandle, current};
 
 use crate::stage::Stage;
-use crate::support::{Gate, HOUR, PATIENCE, ms};
+use crate::support::{DropCounter, Gate, HOUR, Log, PATIENCE, block_worker, manual_pool, ms, secs};
 
 /// A 10 ms fixed rate that is held in its first run, which goes on to return `next`.
 fn held_series(next: Next<u8>) -> (Stage, TaskHandle<u8>, Gate) {
@@ -111,31 +112,6 @@ fn stop_wins_over_reschedule_and_over_cancel() {
 }
 
 #[test]
-fn cancel_during_a_run_ends_the_series_when_it_returns() {
-    for next in [Next::Continue, Next::After(Duration::ZERO)] {
-        let (stage, task, gate) = held_series(next);
-        assert!(task.reschedule(ms(1)) && task.cancel());
-        assert!(!task.cancel() && !task.reschedule(ms(1)));
-        assert_eq!(task.status(), Status::Running);
-        gate.open();
-        stage.play_until(100);
-        assert_eq!(stage.starts().len(), 1);
-        assert!(task.join().unwrap_err().is_cancelled());
-    }
-}
-
-#[test]
-fn series_can_cancel_itself() {
-    let stage = Stage::new();
-    let task = stage.repeat(Repeat::fixed_rate(ms(1)), |run, _| {
-        assert!(run.number() < 2 || current::task().unwrap().cancel());
-        assert_eq!(current::stop_requested(), run.number() == 2);
-    });
-    stage.play_until(100);
-    assert_eq!((stage.starts().len(), task.status()), (3, Status::Cancelled));
-}
-
-#[test]
 fn reschedule_after_shutdown_is_refused() {
     let (stage, task, gate) = held_series(Next::Continue);
     stage.pool.set_run_periodic_after_shutdown(true);
@@ -166,4 +142,72 @@ fn series_that_is_pulled_forward_all_the_time_never_overlaps_itself() {
     }
     task.join().unwrap();
     assert_eq!(pool.stats().runs, 5001);
+}
+
+#[test]
+fn a_move_during_a_run_sets_the_next_and_the_rate_goes_on_from_there() {
+    let ((pool, clock), dues) = (manual_pool(1), Log::new());
+    let (start, log) = (clock.now(), dues.clone());
+    let body = move |run: &Run| {
+        log.push(run.due() - start);
+        match run.number() {
+            0 if current::task().unwrap().reschedule(ms(2_500)) => Next::After(ms(1)),
+            1 => Next::Continue,
+            _ => Next::Stop(()),
+        }
+    };
+    pool.schedule_repeating(Repeat::fixed_rate(secs(1)), body).unwrap();
+    clock.advance(HOUR);
+    assert_eq!(dues.entries(), [ms(0), ms(2_500), ms(3_500)]);
+}
+
+#[test]
+fn only_a_timer_in_a_live_pool_can_be_moved() {
+    let (pool, _clock) = manual_pool(1);
+    let _blocker = block_worker(&pool);
+    let [cancelled, pending] = [(); 2].map(|()| pool.schedule(HOUR, || ()).unwrap());
+    assert!(cancelled.cancel() && !cancelled.reschedule(ms(1)));
+    assert!(!pool.spawn(|| ()).unwrap().reschedule(ms(1)));
+    pool.shutdown();
+    assert!(!pending.reschedule(ms(1)));
+    let handed_back = pool.shutdown_now();
+    assert!(!pending.reschedule(ms(1)));
+    assert_eq!((pending.remaining(), handed_back.len()), (Some(HOUR), 2));
+}
+
+#[test]
+fn a_timer_is_moved_from_200_ms_to_5() {
+    let ((pool, clock), drops) = (manual_pool(1), DropCounter::new());
+    let (start, time, token) = (clock.now(), clock.clone(), drops.token());
+    let timer = pool.schedule(ms(200), move || (time.now(), drop(token)).0).unwrap();
+    clock.advance(Duration::ZERO);
+    assert!(timer.reschedule(ms(5)));
+    clock.advance(secs(1));
+    assert_eq!((timer.join().unwrap() - start, drops.count(), pool.stats().runs), (ms(5), 1, 1));
+}
+
+#[test]
+fn two_threads_keep_moving_a_timer_while_it_comes_due() {
+    let (pool, drops) = (ScheduledPool::new(2), DropCounter::new());
+    for round in 0..300 {
+        let (starts, token, both_ready) = (Log::new(), drops.token(), Barrier::new(2));
+        let log = starts.clone();
+        let timer = pool.schedule(HOUR, move || log.push((Instant::now(), drop(token)).0)).unwrap();
+        let last_accepted = |seed| {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            both_ready.wait();
+            let deadlines =
+                (0..2_000).map(|_| Instant::now() + Duration::from_micros(rng.u64(..90)));
+            deadlines.take_while(|&deadline| timer.reschedule_at(deadline)).last()
+        };
+        let lasts = thread::scope(|scope| {
+            let other = scope.spawn(|| last_accepted(2 * round));
+            [last_accepted(2 * round + 1), other.join().unwrap()]
+        });
+        assert!(timer.wait_timeout(PATIENCE));
+        let [start] = starts.entries()[..] else { panic!("it did not run exactly once") };
+        // The last move of all is the last of one of the two.
+        assert!(lasts.into_iter().flatten().any(|deadline| start >= deadline));
+    }
+    assert_eq!(drops.count(), 300);
 }

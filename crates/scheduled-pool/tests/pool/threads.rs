@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 
 use scheduled_pool::{Builder, ScheduledPool, Status, current};
 
-use crate::support::*;
-use crate::{join, terminate};
+use crate::common::{join, terminate};
+use crate::support::{
+    DropCounter, Gate, HOUR, PATIENCE, block_worker, eventually, manual_pool, ms, secs,
+};
 
 #[test]
 fn each_call_starts_one_thread_even_if_the_others_are_idle() {
@@ -266,4 +268,21 @@ fn largest_settings_are_usable() {
     let pool = builder.keep_alive(Duration::MAX).build().unwrap();
     assert_eq!(join(pool.execute(|| 7).unwrap()).unwrap(), 7);
     terminate(&pool);
+}
+
+#[test]
+fn one_task_blocks_while_others_are_due_in_the_same_and_later_ticks() {
+    for round in 0..40 {
+        let (pool, drops, gate) =
+            (ScheduledPool::new(2 + round % 3), DropCounter::new(), Gate::new());
+        pool.prestart().unwrap();
+        let due = pool.now() + ms(2);
+        let blocked = pool.schedule_at(due, gate.task()).unwrap();
+        let later = [0, 0, 1, 300, 1_000, 3_000].map(Duration::from_micros);
+        let others = later.map(|gap| pool.schedule_at(due + gap, drops.task()).unwrap());
+        gate.wait_reached();
+        assert!(others.iter().all(|other| other.wait_timeout(PATIENCE)));
+        assert_eq!((blocked.status(), drops.count()), (Status::Running, 6));
+        gate.open();
+    }
 }

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use scheduled_pool::{InvokeError, ScheduleError, ScheduledPool, current};
 
-use crate::support::*;
-use crate::{fail, join, panic_message, terminate};
+use crate::common::{fail, join, panic_message, terminate};
+use crate::support::{Gate, HOUR, Log, block_worker, eventually, manual_pool, ms};
 
 type Task<T> = Box<dyn FnOnce() -> T + Send>;
+
 type Attempt = Result<u32, &'static str>;
 
 /// Runs `check` without a limit and with one that is never reached.

@@ -4,10 +4,12 @@ use std::thread;
 use std::time::Duration;
 
 use scheduled_pool::Status::{Cancelled, Completed, Pending};
-use scheduled_pool::{ScheduledPool, Unstarted, current};
+use scheduled_pool::{ScheduleError, ScheduledPool, Status, Unstarted, current};
 
-use crate::support::*;
-use crate::{Kind, assert_terminates, fail, join, panic_message};
+use crate::common::{Kind, assert_terminates, fail, join, panic_message};
+use crate::support::{
+    DropCounter, Gate, HOUR, Latch, Log, PATIENCE, block_worker, manual_pool, ms,
+};
 
 #[test]
 fn running_tasks_are_asked_to_stop_and_queued_ones_are_handed_back() {
@@ -142,4 +144,23 @@ fn concurrent_calls_hand_each_task_back_once() {
         assert_eq!(ours.len() + theirs.len(), 200);
         assert_terminates(&pool);
     }
+}
+
+#[test]
+fn threads_and_futures_wait_on_tasks_that_shutdown_now_hands_back() {
+    let (pool, drops) = (ScheduledPool::new(1), DropCounter::new());
+    let (mut timer, mut sleep) = (pool.schedule(HOUR, drops.task()).unwrap(), pool.sleep(HOUR));
+    let task = timer.task_ref();
+    thread::scope(|scope| {
+        let waiters = [(); 4].map(|()| scope.spawn(|| task.wait_timeout(PATIENCE)));
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        // `join!` polls in this order, so both futures are waiting by the time of the shutdown.
+        let shut_down = async { assert_eq!(pool.shutdown_now().len(), 2) };
+        let all = async { tokio::join!(&mut timer, &mut sleep, shut_down) };
+        let (joined, slept, ()) = runtime.block_on(all);
+        assert!(joined.unwrap_err().is_cancelled());
+        assert_eq!(slept, Err(ScheduleError::ShutDown));
+        assert!(waiters.into_iter().all(|waiter| waiter.join().unwrap()));
+    });
+    assert_eq!((task.status(), drops.count()), (Status::Cancelled, 1));
 }

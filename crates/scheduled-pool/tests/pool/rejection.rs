@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use scheduled_pool::ScheduleError::{Full, ShutDown, ZeroPeriod};
 use scheduled_pool::{Builder, ScheduleError, ScheduledPool, Status, Unstarted};
 
-use crate::support::*;
-use crate::{Kind, assert_terminates, fail, join, terminate};
+use crate::common::{Kind, assert_terminates, fail, join, terminate};
+use crate::support::{DropCounter, Gate, HOUR, Log, block_worker, build_manual, ms, secs};
 
 /// A pool that is always full.
 fn full_pool(
@@ -180,4 +181,23 @@ fn handler_that_keeps_its_tasks_is_dropped_with_the_pool() {
     assert_eq!(task.status(), Status::Pending);
     drop(pool);
     assert_eq!(task.status(), Status::Cancelled);
+}
+
+#[test]
+fn a_producer_outruns_expiry_under_a_cap() {
+    let (pool, clock) = build_manual(ScheduledPool::builder().workers(2).max_tasks(100));
+    let drops = DropCounter::new();
+    let fill = |delay: fn(u64) -> Duration| {
+        let refusals = (1..).map(|n| pool.schedule(delay(n), drops.task()).err());
+        refusals.enumerate().find_map(|(accepted, error)| Some((accepted, error?))).unwrap()
+    };
+    assert_eq!(fill(ms), (100, ScheduleError::Full));
+    for _ in 0..10 {
+        clock.advance(ms(7));
+        assert_eq!(fill(|_| secs(1)), (7, ScheduleError::Full));
+    }
+    clock.advance(secs(1));
+    let stats = pool.stats();
+    assert_eq!((stats.pending, stats.running, stats.runs, stats.rejected), (0, 0, 170, 11));
+    assert_eq!(drops.count(), 181);
 }

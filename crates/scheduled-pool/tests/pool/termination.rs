@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use scheduled_pool::{ScheduledPool, Status, current};
 
-use crate::support::*;
-use crate::{assert_terminates, fail, join, terminate};
+use crate::common::{assert_terminates, fail, join, terminate};
+use crate::support::{Gate, HOUR, Log, block_worker, build_manual, eventually, ms, secs};
 
 #[test]
 fn states_only_advance() {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use scheduled_pool::{Missed, Repeat, ScheduleError, ScheduledPool, Status};
 
+use crate::common::Kind;
 use crate::stage::{Stage, slow_at_first};
 use crate::support::{HOUR, Log, ms, secs};
 
@@ -34,18 +35,22 @@ fn runs_are_numbered_from_zero() {
 }
 
 #[test]
-fn fixed_rate_does_not_drift_when_every_run_starts_late() {
+fn fixed_rate_does_not_drift_when_every_run_starts_late_or_takes_time() {
     let period = Duration::from_nanos(3_333_333);
-    for policy in POLICIES {
-        let stage = Stage::new();
-        stage.repeat_idly(Repeat::fixed_rate(period).first_after(period).missed(policy));
-        stage.clock.jump(ms(1));
-        for _ in 0..1000 {
-            stage.clock.jump(period);
-            stage.clock.advance(ZERO);
+    let plan = Repeat::fixed_rate(period).first_after(period);
+    let plans = POLICIES.map(|policy| plan.clone().missed(policy));
+    for plan in plans.into_iter().chain([plan]) {
+        for (lateness, length) in [(ms(1), ZERO), (ZERO, ms(1))] {
+            let stage = Stage::new();
+            stage.repeat(plan.clone(), move |_, clock| clock.jump(length));
+            let grid = || (1..=1000).map(|n| n * period);
+            for point in grid() {
+                stage.clock.jump(stage.origin + point + lateness - stage.clock.now());
+                stage.clock.advance(ZERO);
+            }
+            assert!(stage.deadlines().into_iter().eq(grid()), "{plan:?}");
+            assert!(stage.starts().into_iter().eq(grid().map(|point| point + lateness)));
         }
-        assert!(stage.deadlines().into_iter().eq((1..=1000).map(|n| n * period)), "{policy:?}");
-        assert!(stage.starts().into_iter().eq((1..=1000).map(|n| n * period + ms(1))));
     }
 }
 
@@ -120,19 +125,22 @@ fn backoff_without_a_cap_doubles_for_decades() {
 
 #[test]
 fn pause_is_made_up_skipped_or_shifts_the_grid() {
-    let cases: [(_, &[u64]); 4] = [
-        (None, &[0, 10, 20, 30, 40, 50]),
-        (Some(Missed::Burst), &[0, 10, 20, 30, 40, 50]),
-        (Some(Missed::Skip), &[0, 10, 40, 50]),
-        (Some(Missed::Delay), &[0, 10, 45, 55]),
+    // The deadlines of the runs that come as the pause ends, and of those that follow.
+    let cases: [(_, &[u64], _); 4] = [
+        (None, &[0, 10, 20, 30], [40, 50]),
+        (Some(Missed::Burst), &[0, 10, 20, 30], [40, 50]),
+        (Some(Missed::Skip), &[0, 10], [40, 50]),
+        (Some(Missed::Delay), &[0, 10], [45, 55]),
     ];
-    for (policy, deadlines) in cases {
+    for (policy, at_once, later) in cases {
         let (stage, plan) = (Stage::new(), Repeat::fixed_rate(ms(10)));
         stage.repeat_idly(policy.into_iter().fold(plan, Repeat::missed));
         stage.play_until(0);
         stage.clock.jump(ms(35));
+        stage.play_until(35);
+        assert_eq!(stage.deadlines().len(), at_once.len(), "{policy:?}");
         stage.play_until(55);
-        let deadlines: Vec<_> = deadlines.iter().copied().map(ms).collect();
+        let deadlines: Vec<_> = at_once.iter().copied().chain(later).map(ms).collect();
         assert_eq!(stage.deadlines(), deadlines, "{policy:?}");
         assert_eq!(stage.starts()[1], ms(35));
     }
@@ -199,6 +207,11 @@ fn zero_wait_is_refused_even_before_shutdown_is() {
             let refusal = pool.schedule_repeating(plan, |_| ()).unwrap_err();
             assert_eq!(refusal, ScheduleError::ZeroPeriod);
         }
+        for kind in Kind::SERIES {
+            let refusal = kind.schedule(&pool, ms(1), ZERO, || ()).unwrap_err();
+            assert_eq!(refusal, ScheduleError::ZeroPeriod);
+        }
+        assert_eq!(pool.stats().pending, 0);
         pool.shutdown();
     }
     assert_eq!(pool.stats().rejected, 0);

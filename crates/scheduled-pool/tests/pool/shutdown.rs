@@ -1,20 +1,22 @@
 //! `shutdown`, its two policies, and its race with scheduling.
 
 use std::sync::Barrier;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
 use scheduled_pool::Status::{Cancelled, Completed, Pending, Running};
-use scheduled_pool::{ScheduleError, ScheduledPool, TaskHandle};
+use scheduled_pool::{ScheduleError, ScheduledPool};
 
-use crate::support::*;
-use crate::{Kind, assert_terminates, join, start_times, terminate};
+use crate::common::{Kind, assert_terminates, join, running_until, start_times};
+use crate::support::{DropCounter, Gate, HOUR, Log, block_worker, build_manual, manual_pool, ms};
 
 #[test]
 fn shutdown_is_repeatable_and_neither_waits_nor_asks_to_stop() {
     let pool = ScheduledPool::new(1);
     let gate = Gate::new();
-    let task = crate::running_until(&gate, &pool);
+    let task = running_until(&gate, &pool);
     assert!(!pool.is_shutdown());
     pool.shutdown();
     pool.shutdown();
@@ -148,81 +150,55 @@ fn spawned_tasks_run_whatever_the_policies() {
 }
 
 #[test]
-fn dropping_the_last_clone_shuts_down_and_handles_outlive_the_pool() {
-    let terminated = Latch::new(1);
-    let latch = terminated.clone();
-    let (pool, clock) =
-        build_manual(ScheduledPool::builder().on_terminated(move || latch.count_down()));
-    let one_shot = pool.schedule(secs(1), || 7).unwrap();
-    let series = pool.schedule_at_fixed_rate(secs(1), secs(1), || ()).unwrap();
-    let clone = pool.clone();
-    drop(pool);
-    assert_eq!(series.status(), Pending);
-    drop(clone);
-    assert_eq!(series.status(), Cancelled);
-    clock.advance(secs(1));
-    terminated.wait();
-    assert_eq!(join(one_shot).unwrap(), 7);
-}
-
-#[test]
-fn last_clone_may_be_dropped_by_a_task() {
-    let (pool, clock) = manual_pool(1);
-    let series = pool.schedule_at_fixed_rate(HOUR, HOUR, || ()).unwrap();
-    let last = pool.clone();
-    let task = pool.schedule(secs(1), move || drop(last)).unwrap();
-    drop(pool);
-    clock.advance(secs(1));
-    assert_eq!([task.status(), series.status()], [Completed, Cancelled]);
-}
-
-/// Schedules every kind of task until the pool refuses one or 200 are in, and returns the handles.
-fn schedule_until_rejected(pool: &ScheduledPool, drops: &DropCounter) -> Vec<TaskHandle<()>> {
-    let attempts = (0..200).map(|attempt| match attempt % 4 {
-        0 => pool.execute(drops.task()),
-        1 => pool.spawn(drops.task()),
-        2 => pool.schedule(HOUR, drops.task()),
-        _ => pool.schedule_at_fixed_rate(ms(0), ms(1), drops.task()),
-    });
-    attempts
-        .map_while(|task| {
-            task.inspect_err(|&error| assert_eq!(error, ScheduleError::ShutDown)).ok()
-        })
-        .collect()
-}
-
-#[test]
 fn task_that_races_either_shutdown_is_rejected_run_or_cancelled() {
     for round in 0..200 {
         let handled = Log::new();
         let log = handled.clone();
         let builder = ScheduledPool::builder().workers(round % 3).run_delayed_after_shutdown(false);
-        let pool = builder.on_rejected(move |_, error| {
-            log.push(());
+        let builder = builder.on_rejected(move |_, error| {
+            log.push(error);
             Err(error)
         });
-        let pool = pool.build().unwrap();
-        let (drops, start) = (DropCounter::new(), Barrier::new(3));
-        let tasks: Vec<_> = thread::scope(|scope| {
-            let callers = [(); 2].map(|()| {
-                scope.spawn(|| {
-                    start.wait();
-                    schedule_until_rejected(&pool, &drops)
-                })
-            });
-            start.wait();
-            if round % 2 == 0 {
-                pool.shutdown()
-            } else {
-                drop(pool.shutdown_now())
+        let (pool, drops) = (builder.build().unwrap(), DropCounter::new());
+        let (offered, all_ready) = (AtomicUsize::new(0), Barrier::new(4));
+        let schedule = |n: usize| {
+            // One of the callers shuts down, a little later in each round.
+            if offered.fetch_add(1, Relaxed) == 2 * round {
+                if round % 2 == 0 { pool.shutdown() } else { drop(pool.shutdown_now()) }
             }
+            match n % 4 {
+                0 => pool.spawn(drops.task()),
+                1 => pool.execute(drops.task()),
+                2 => pool.schedule(HOUR, drops.task()),
+                _ => pool.schedule_at_fixed_rate(Duration::ZERO, ms(1), drops.task()),
+            }
+        };
+        let until_refused = || {
+            all_ready.wait();
+            let mut accepted = Vec::new();
+            for n in 0..200 {
+                match schedule(n) {
+                    Ok(task) => accepted.push(task),
+                    Err(error) => {
+                        assert_eq!(error, ScheduleError::ShutDown);
+                        break;
+                    }
+                }
+            }
+            accepted
+        };
+        let tasks: Vec<_> = thread::scope(|scope| {
+            let callers = [(); 4].map(|()| scope.spawn(until_refused));
             callers.into_iter().flat_map(|caller| caller.join().unwrap()).collect()
         });
-        terminate(&pool);
-        assert!(tasks.iter().all(|task| matches!(task.status(), Completed | Cancelled)));
+        assert_terminates(&pool);
+        for task in &tasks {
+            assert!(matches!(task.status(), Completed | Cancelled), "{task:?}");
+        }
         let stats = pool.stats();
         assert_eq!((stats.pending, stats.running), (0, 0));
         assert_eq!(handled.entries().len() as u64, stats.rejected);
         assert_eq!(drops.count(), tasks.len() + handled.entries().len());
+        assert_eq!(drops.count(), offered.into_inner());
     }
 }

@@ -1,55 +1,14 @@
 //! Calls come from any thread, at any time in its life.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
-use std::time::Duration;
 
-use scheduled_pool::{Builder, ManualClock, ScheduledPool, current};
+use scheduled_pool::{ScheduledPool, current};
 
-use crate::support::{DropCounter, HOUR, Latch, Log, PATIENCE, build_manual, manual_pool, ms};
-
-#[test]
-fn ties_follow_happens_before_across_threads() {
-    let ((pool, clock), log) = (manual_pool(1), Log::new());
-    let turn = Mutex::new(0);
-    let take_turns = || {
-        for _ in 0..500 {
-            let mut turn = turn.lock().unwrap();
-            pool.schedule(ms(1), log.task(*turn)).unwrap();
-            *turn += 1;
-            drop(turn);
-            // This one overlaps the other threads' calls, and stirs the storage.
-            pool.schedule(ms(1), || ()).unwrap().cancel();
-        }
-    };
-    thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(take_turns)));
-    clock.advance(ms(1));
-    assert_eq!(log.entries(), Vec::from_iter(0..4_000));
-}
-
-#[test]
-fn a_task_overtakes_fewer_tasks_than_there_are_workers() {
-    let ((pool, clock), started) = (manual_pool(4), Arc::new(AtomicUsize::new(0)));
-    let schedule = |rank: usize| {
-        let started = Arc::clone(&started);
-        let overtaken = move || rank.saturating_sub(started.fetch_add(1, Relaxed));
-        pool.schedule(Duration::from_nanos(1 + rank as u64), overtaken).unwrap()
-    };
-    let tasks: Vec<_> = (0..20_000).rev().map(schedule).collect();
-    clock.jump(ms(1));
-    assert!(tasks.into_iter().all(|task| task.join().unwrap() < 4));
-}
-
-#[test]
-fn a_task_never_runs_on_its_caller() {
-    let (pool, here) = (ScheduledPool::new(0), || thread::current().id());
-    for task in [pool.execute(here), pool.spawn(here), pool.schedule_at(pool.now(), here)] {
-        assert_ne!(task.unwrap().join().unwrap(), here());
-    }
-    assert_ne!(pool.invoke_all([here], None).unwrap().remove(0).unwrap(), here());
-}
+use crate::support::{
+    DropCounter, DropToken, HOUR, Latch, PATIENCE, build_manual, manual_pool, ms, secs,
+};
 
 #[test]
 fn two_hundred_threads_call_at_once() {
@@ -125,16 +84,30 @@ fn calls_work_in_a_retired_workers_thread_local_destructors() {
 }
 
 #[test]
-fn a_worker_on_the_heels_of_a_caller_runs_everything_in_order() {
-    const TASKS: u64 = 100_000;
-    for clock in [None, Some(ManualClock::new())] {
-        let builder = clock.iter().cloned().fold(ScheduledPool::builder(), Builder::clock);
-        let (pool, order) = (builder.workers(1).build().unwrap(), Log::new());
-        (0..TASKS).for_each(|task| drop(pool.execute(order.task(task)).unwrap()));
-        match clock {
-            Some(clock) => clock.advance(Duration::ZERO),
-            None => assert!(pool.execute(|| ()).unwrap().wait_timeout(PATIENCE)),
-        }
-        assert!(order.entries().into_iter().eq(0..TASKS));
+fn a_connection_pool_schedules_under_its_own_lock_and_retries_from_a_worker() {
+    #[derive(Clone)]
+    struct Connections {
+        attempts: Arc<Mutex<u32>>,
+        connected: Latch,
     }
+    impl Connections {
+        fn connect(&self, pool: &ScheduledPool, failures_left: u64, token: DropToken) {
+            let mut attempts = self.attempts.lock().unwrap();
+            *attempts += 1;
+            let Some(left) = failures_left.checked_sub(1) else {
+                drop(token);
+                return self.connected.count_down();
+            };
+            let this = self.clone();
+            let retry = move || this.connect(&current::pool().unwrap(), left, token);
+            pool.schedule(ms(left % 2), retry).unwrap();
+        }
+    }
+    let ((pool, clock), drops) = (manual_pool(3), DropCounter::new());
+    let connections = Connections { attempts: Arc::default(), connected: Latch::new(20) };
+    (0..20).for_each(|_| connections.connect(&pool, 5, drops.token()));
+    clock.advance(secs(1));
+    assert!(connections.connected.is_open());
+    assert_eq!(*connections.attempts.lock().unwrap(), 120);
+    assert_eq!((drops.count(), pool.stats().cancelled), (20, 0));
 }

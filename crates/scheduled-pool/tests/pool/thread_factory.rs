@@ -1,15 +1,17 @@
 //! `thread_factory`, and the ways in which it can fail.
 
 use std::cell::Cell;
-use std::io::{self, ErrorKind};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::io;
+use std::io::ErrorKind;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 
 use scheduled_pool::{ScheduleError, ScheduledPool, ThreadStart};
 
-use crate::support::*;
-use crate::{assert_terminates, fail, join, terminate};
+use crate::common::{assert_terminates, fail, join, terminate};
+use crate::support::{DropCounter, HOUR, Log, ms};
 
 const NO_THREAD: ScheduleError = ScheduleError::NoThread(ErrorKind::WouldBlock);
 
@@ -55,16 +57,22 @@ fn factory_is_told_the_settings_and_starts_every_thread() {
 
 #[test]
 fn factory_that_fails_fails_the_call_and_queues_nothing() {
-    let pool = pool_with(1, &[refuse, refuse, launch]);
-    let drops = DropCounter::new();
-    assert_eq!(pool.execute(drops.task()).unwrap_err(), NO_THREAD);
-    assert_eq!(pool.spawn(drops.task()).unwrap_err(), NO_THREAD);
-    let stats = pool.stats();
-    assert_eq!((drops.count(), stats.pending, stats.workers, stats.rejected), (2, 0, 0, 0));
+    for (workers, tries_again) in [(1, true), (4, false)] {
+        let pool = pool_with(workers, &[refuse, refuse, refuse, launch]);
+        let drops = DropCounter::new();
+        assert_eq!(pool.execute(drops.task()).unwrap_err(), NO_THREAD);
+        assert_eq!(pool.spawn(drops.task()).unwrap_err(), NO_THREAD);
+        assert_eq!(pool.schedule(HOUR, drops.task()).unwrap_err(), NO_THREAD);
+        let stats = pool.stats();
+        assert_eq!((drops.count(), stats.pending, stats.workers, stats.rejected), (3, 0, 0, 0));
 
-    join(pool.execute(|| ()).unwrap()).unwrap();
-    terminate(&pool);
-    assert_eq!((pool.stats().runs, pool.stats().cancelled), (1, 0));
+        if tries_again {
+            join(pool.execute(|| ()).unwrap()).unwrap();
+        }
+        assert!(pool.shutdown_now().is_empty());
+        assert_terminates(&pool);
+        assert_eq!((pool.stats().runs, pool.stats().cancelled), (u64::from(tries_again), 0));
+    }
 }
 
 #[test]
@@ -177,4 +185,23 @@ fn factory_may_shut_down_its_own_pool() {
         Ok(task) => assert!(task.wait_timeout(ms(0))),
         Err(error) => assert_eq!(error, ScheduleError::ShutDown),
     }
+}
+
+fn pool_that_starts_only(threads: usize) -> ScheduledPool {
+    let builder = ScheduledPool::builder().workers(4).thread_factory(move |worker| {
+        if worker.index() < threads {
+            worker.spawn()
+        } else {
+            Err(io::ErrorKind::WouldBlock.into())
+        }
+    });
+    builder.build().unwrap()
+}
+
+#[test]
+fn the_third_thread_cannot_be_started() {
+    let (pool, drops) = (pool_that_starts_only(2), DropCounter::new());
+    let tasks: Vec<_> = (0..50).map(|_| pool.schedule(ms(1), drops.task()).unwrap()).collect();
+    assert!(tasks.into_iter().all(|task| task.join().is_ok()));
+    assert_eq!((drops.count(), pool.stats().workers), (50, 2));
 }

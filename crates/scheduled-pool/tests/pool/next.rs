@@ -5,7 +5,7 @@ use std::time::Duration;
 use scheduled_pool::{IntoNext, Invocation, Next, Repeat, ScheduledPool, Status};
 
 use crate::stage::Stage;
-use crate::support::{DropCounter, Log, ms};
+use crate::support::{DropCounter, ms};
 
 fn every_10_ms() -> Repeat {
     Repeat::fixed_rate(ms(10))
@@ -123,20 +123,6 @@ fn backoff_follows_the_run_number_across_an_explicit_wait() {
     });
     stage.play_until(100);
     assert_eq!(stage.gaps(), [1, 50, 4, 8].map(ms));
-}
-
-#[test]
-fn series_keeps_its_place_among_ties() {
-    let (stage, order) = (Stage::with(ScheduledPool::builder().workers(1)), Log::new());
-    stage.pool.schedule(ms(20), order.task("older")).unwrap();
-    let log = order.task("series");
-    stage.repeat(every_10_ms().first_after(ms(5)), move |_, _| {
-        log();
-        Next::<()>::After(ms(15))
-    });
-    stage.pool.schedule(ms(20), order.task("newer")).unwrap();
-    stage.play_until(20);
-    assert_eq!(order.entries(), ["series", "older", "series", "newer"]);
 }
 
 #[test]

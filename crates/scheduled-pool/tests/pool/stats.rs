@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use scheduled_pool::{ScheduledPool, Stats, Status};
 
-use crate::support::*;
-use crate::{fail, terminate};
+use crate::common::{fail, terminate};
+use crate::support::{HOUR, block_worker, manual_pool, ms};
 
 #[test]
 fn new_pool_counts_nothing() {

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use scheduled_pool::{Invocation, ManualClock, ScheduledPool, Status};
 
-use crate::support::*;
-use crate::{Kind, fail, join, panic_message, start_times};
+use crate::common::{Kind, fail, join, panic_message, start_times};
+use crate::support::{DropCounter, HOUR, Log, build_manual, ms};
 
 /// A pool of one worker that gives each task its own copy of `wrapper`.
 fn wrapped_in(

@@ -1,13 +1,80 @@
-//! How tasks end, and what `cancel` and `reschedule` answer on the way.
+//! What a handle shows of its task, and waiting for the end.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use scheduled_pool::{Next, Repeat, Run, ScheduledPool, Status, TaskHandle, TaskRef, current};
+use scheduled_pool::{ScheduledPool, Status, TaskHandle, TaskRef, current};
 
+use crate::common::{Kind, fail, join};
 use crate::support::{DropCounter, Gate, HOUR, Log, PATIENCE, block_worker, manual_pool, ms, secs};
+
+#[test]
+fn every_waiter_sees_the_same_end() {
+    let (pool, clock) = manual_pool(1);
+    let completed = pool.schedule(secs(1), || ()).unwrap();
+    let panicked = pool.schedule(secs(1), || fail::<()>("task")).unwrap();
+    let cancelled = pool.schedule(HOUR, || ()).unwrap();
+    let ends = [
+        (&completed, Status::Completed),
+        (&panicked, Status::Panicked),
+        (&cancelled, Status::Cancelled),
+    ];
+    thread::scope(|scope| {
+        for &(task, end) in ends.iter().cycle().take(9) {
+            scope.spawn(move || {
+                assert!(task.wait_timeout(PATIENCE));
+                assert_eq!(task.status(), end);
+            });
+        }
+        clock.advance(secs(1));
+        cancelled.cancel();
+    });
+}
+
+#[test]
+fn timed_wait_that_expires_leaves_the_task_alone() {
+    let (pool, clock) = manual_pool(1);
+    let task = pool.schedule(secs(1), || 7).unwrap();
+    let before = Instant::now();
+    assert!(!task.wait_timeout(ms(5)));
+    assert!(before.elapsed() >= ms(5));
+    assert_eq!(task.status(), Status::Pending);
+    clock.advance(secs(1));
+    assert_eq!(join(task).unwrap(), 7);
+}
+
+#[test]
+fn remaining_counts_down_to_zero_and_is_none_once_started() {
+    let (pool, clock) = manual_pool(1);
+    let gate = Gate::new();
+    let blocker = block_worker(&pool);
+    let task = pool.schedule(ms(100), gate.task()).unwrap();
+    clock.jump(ms(30));
+    assert_eq!(task.remaining(), Some(ms(70)));
+    clock.jump(ms(100));
+    assert_eq!(task.remaining(), Some(ms(0)));
+    blocker.release();
+    gate.wait_reached();
+    assert_eq!((task.status(), task.remaining()), (Status::Running, None));
+    gate.open();
+    clock.advance(ms(0));
+    assert_eq!((task.status(), task.remaining()), (Status::Completed, None));
+}
+
+#[test]
+fn is_periodic_never_changes() {
+    let (pool, clock) = manual_pool(1);
+    for kind in Kind::ALL {
+        let task = kind.schedule(&pool, ms(1), HOUR, || ()).unwrap();
+        let before = task.is_periodic();
+        clock.advance(ms(1));
+        let after_a_run = task.is_periodic();
+        task.cancel();
+        assert_eq!([before, after_a_run, task.is_periodic()], [kind != Kind::Once; 3]);
+    }
+}
 
 #[test]
 fn everything_is_settled_by_the_time_an_end_is_visible() {
@@ -83,90 +150,6 @@ fn a_destructor_that_waits_for_its_own_task_does_not_hang() {
 }
 
 #[test]
-fn a_cancel_that_is_stuck_in_the_destructor_holds_up_only_the_end() {
-    struct Stuck(Gate);
-    impl Drop for Stuck {
-        fn drop(&mut self) {
-            self.0.pass();
-        }
-    }
-    let (pool, gate) = (ScheduledPool::new(1), Gate::new());
-    let stuck = Stuck(gate.clone());
-    let task = pool.schedule(HOUR, move || drop(stuck)).unwrap();
-    thread::scope(|scope| {
-        let cancel = scope.spawn(|| task.cancel());
-        gate.wait_reached();
-        assert!(!task.cancel() && !task.reschedule(ms(0)) && !task.wait_timeout(ms(1)));
-        assert_eq!(task.status(), Status::Pending);
-        let waiter = scope.spawn(|| task.task_ref().wait_timeout(PATIENCE));
-        pool.execute(|| ()).unwrap().wait();
-        pool.shutdown();
-        assert!(!pool.wait_terminated(ms(1)));
-        gate.open();
-        assert!(cancel.join().unwrap() && waiter.join().unwrap());
-    });
-    assert!(pool.wait_terminated(PATIENCE));
-    assert_eq!((task.status(), pool.stats().cancelled), (Status::Cancelled, 1));
-}
-
-#[test]
-fn a_running_one_shot_is_asked_to_stop_and_keeps_its_result() {
-    let (pool, gate) = (ScheduledPool::new(1), Gate::new());
-    let pass = gate.task();
-    gate.open();
-    let task = pool.execute(move || (pass(), current::wait_for_stop(PATIENCE)).1).unwrap();
-    gate.wait_reached();
-    assert!(!task.reschedule(HOUR) && !task.cancel());
-    assert!(task.join().unwrap());
-}
-
-#[test]
-fn a_cancelled_series_keeps_its_last_runs_value_or_panic() {
-    let pool = ScheduledPool::new(1);
-    let end_with = |last_words: fn() -> Next<u8>| {
-        let body = move |_: &Run| {
-            assert!(current::task().unwrap().cancel());
-            last_words()
-        };
-        pool.schedule_repeating(Repeat::fixed_rate(ms(1)), body).unwrap().join()
-    };
-    assert!(end_with(|| Next::After(Duration::ZERO)).unwrap_err().is_cancelled());
-    assert_eq!(end_with(|| Next::Stop(7)).unwrap(), 7);
-    assert!(end_with(|| resume_unwind(Box::new(()))).unwrap_err().is_panic());
-}
-
-#[test]
-fn a_move_during_a_run_sets_the_next_and_the_rate_goes_on_from_there() {
-    let ((pool, clock), dues) = (manual_pool(1), Log::new());
-    let (start, log) = (clock.now(), dues.clone());
-    let body = move |run: &Run| {
-        log.push(run.due() - start);
-        match run.number() {
-            0 if current::task().unwrap().reschedule(ms(2_500)) => Next::After(ms(1)),
-            1 => Next::Continue,
-            _ => Next::Stop(()),
-        }
-    };
-    pool.schedule_repeating(Repeat::fixed_rate(secs(1)), body).unwrap();
-    clock.advance(HOUR);
-    assert_eq!(dues.entries(), [ms(0), ms(2_500), ms(3_500)]);
-}
-
-#[test]
-fn only_a_timer_in_a_live_pool_can_be_moved() {
-    let (pool, _clock) = manual_pool(1);
-    let _blocker = block_worker(&pool);
-    let [cancelled, pending] = [(); 2].map(|()| pool.schedule(HOUR, || ()).unwrap());
-    assert!(cancelled.cancel() && !cancelled.reschedule(ms(1)));
-    assert!(!pool.spawn(|| ()).unwrap().reschedule(ms(1)));
-    pool.shutdown();
-    assert!(!pending.reschedule(ms(1)));
-    let handed_back = pool.shutdown_now();
-    assert!(!pending.reschedule(ms(1)));
-    assert_eq!((pending.remaining(), handed_back.len()), (Some(HOUR), 2));
-}
-
-#[test]
 fn handles_outlive_the_pool() {
     let (pool, drops) = (ScheduledPool::new(1), DropCounter::new());
     let [joined, unread] = [drops.token(), drops.token()].map(|t| pool.execute(|| t).unwrap());
@@ -176,4 +159,13 @@ fn handles_outlive_the_pool() {
     assert_eq!(drops.count(), 0);
     drop((joined.join().unwrap(), unread));
     assert_eq!(drops.count(), 2);
+}
+
+#[test]
+fn try_join_gives_the_result_only_after_the_end() {
+    let (pool, clock) = manual_pool(1);
+    let mut task = pool.schedule(ms(1), || 7).unwrap();
+    assert!(task.try_join().is_none());
+    clock.advance(ms(1));
+    assert_eq!(task.try_join().unwrap().unwrap(), 7);
 }

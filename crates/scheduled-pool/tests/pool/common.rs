@@ -1,22 +1,4 @@
-//! What a user of Java's `ScheduledThreadPoolExecutor` relies on: the situations that the JDK tests
-//! itself in, its quirks that this pool avoids, and the features that take the place of subclassing.
-
-#[path = "../support/mod.rs"]
-mod support;
-
-mod cancel;
-mod decorate;
-mod factory;
-mod invoke;
-mod one_shot;
-mod panics;
-mod periodic;
-mod rejection;
-mod shutdown;
-mod shutdown_now;
-mod stats;
-mod termination;
-mod threads;
+//! Helpers that several modules share.
 
 use std::any::Any;
 use std::panic::resume_unwind;
@@ -24,21 +6,24 @@ use std::time::Duration;
 
 use scheduled_pool::{JoinError, ManualClock, ScheduleError, ScheduledPool, TaskHandle, current};
 
-use crate::support::{Gate, Log, PATIENCE};
+use crate::support::{Gate, Log, PATIENCE, secs};
+
+pub(crate) const YEAR: Duration = secs(365 * 24 * 3600);
+pub(crate) const NANOSECOND: Duration = Duration::from_nanos(1);
 
 /// The calls that take a delay.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
+pub(crate) enum Kind {
     Once,
     FixedRate,
     FixedDelay,
 }
 
 impl Kind {
-    const ALL: [Self; 3] = [Self::Once, Self::FixedRate, Self::FixedDelay];
-    const SERIES: [Self; 2] = [Self::FixedRate, Self::FixedDelay];
+    pub(crate) const ALL: [Self; 3] = [Self::Once, Self::FixedRate, Self::FixedDelay];
+    pub(crate) const SERIES: [Self; 2] = [Self::FixedRate, Self::FixedDelay];
 
-    fn schedule(
+    pub(crate) fn schedule(
         self,
         pool: &ScheduledPool,
         first: Duration,
@@ -54,13 +39,13 @@ impl Kind {
 }
 
 /// A log of times in milliseconds from now, and a task that adds to it.
-fn start_times(clock: &ManualClock) -> (Log<u128>, impl Fn() + Send + use<>) {
+pub(crate) fn start_times(clock: &ManualClock) -> (Log<u128>, impl Fn() + Send + use<>) {
     let (times, clock, origin) = (Log::new(), clock.clone(), clock.now());
     (times.clone(), move || times.push((clock.now() - origin).as_millis()))
 }
 
 /// Starts a task that waits at the gate, and then says whether it was asked to stop.
-fn running_until(gate: &Gate, pool: &ScheduledPool) -> TaskHandle<bool> {
+pub(crate) fn running_until(gate: &Gate, pool: &ScheduledPool) -> TaskHandle<bool> {
     let pass = gate.task();
     let task = pool.execute(move || {
         pass();
@@ -71,32 +56,32 @@ fn running_until(gate: &Gate, pool: &ScheduledPool) -> TaskHandle<bool> {
 }
 
 /// Panics without printing.
-fn fail<T>(message: &'static str) -> T {
+pub(crate) fn fail<T>(message: &'static str) -> T {
     resume_unwind(Box::new(message))
 }
 
-fn message(panic: &(dyn Any + Send)) -> &'static str {
+pub(crate) fn message(panic: &(dyn Any + Send)) -> &'static str {
     panic.downcast_ref::<&str>().expect("the panic came from `fail`")
 }
 
-fn panic_message(error: JoinError) -> &'static str {
+pub(crate) fn panic_message(error: JoinError) -> &'static str {
     message(&*error.into_panic().expect("the task panicked"))
 }
 
 /// `join`, but a task that never ends fails the test instead of hanging it.
 #[track_caller]
-fn join<T>(task: TaskHandle<T>) -> Result<T, JoinError> {
+pub(crate) fn join<T>(task: TaskHandle<T>) -> Result<T, JoinError> {
     assert!(task.wait_timeout(PATIENCE), "the task never ended");
     task.join()
 }
 
 #[track_caller]
-fn assert_terminates(pool: &ScheduledPool) {
+pub(crate) fn assert_terminates(pool: &ScheduledPool) {
     assert!(pool.wait_terminated(PATIENCE), "the pool never terminated: {:?}", pool.stats());
 }
 
 #[track_caller]
-fn terminate(pool: &ScheduledPool) {
+pub(crate) fn terminate(pool: &ScheduledPool) {
     pool.shutdown();
     assert_terminates(pool);
 }

@@ -1,4 +1,4 @@
-//! Timers as futures.
+//! `sleep` and `timeout`.
 
 use std::future::{pending, ready};
 use std::io;
@@ -8,10 +8,9 @@ use std::time::{Duration, Instant};
 
 use scheduled_pool::{ScheduleError, ScheduledPool, TimeoutError};
 
+use crate::common::NANOSECOND;
 use crate::executors::{Probe, on_every_executor, poll};
 use crate::support::{DropCounter, HOUR, Log, PATIENCE, build_manual, manual_pool, ms};
-
-const NANOSECOND: Duration = Duration::from_nanos(1);
 
 #[test]
 fn both_work_in_real_time_and_are_never_early() {
@@ -173,15 +172,6 @@ fn reset_after_shutdown_wakes_the_waiter_with_the_error() {
     sleep.reset(ms(1));
     assert_eq!((probe.wakes(), poll(&mut sleep)), (1, Ready(Err(ScheduleError::ShutDown))));
     assert!(pool.wait_terminated(PATIENCE));
-}
-
-#[test]
-fn try_join_gives_the_result_only_after_the_end() {
-    let (pool, clock) = manual_pool(1);
-    let mut task = pool.schedule(ms(1), || 7).unwrap();
-    assert!(task.try_join().is_none());
-    clock.advance(ms(1));
-    assert_eq!(task.try_join().unwrap().unwrap(), 7);
 }
 
 #[test]
