@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use crossbeam_utils::CachePadded;
-use procfs::process::Process;
-use rustix::time::{ClockId, clock_gettime};
+use procfs::process::{Process, Task};
 
 use crate::results::{Fault, Metric, Outcome};
 
@@ -17,7 +16,7 @@ use crate::results::{Fault, Metric, Outcome};
 const TAIL: Duration = Duration::from_millis(150);
 
 /// How long timers may take to run before they count as lost.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A stopwatch for the CPU time of the whole process, user and system.
 pub struct Cpu(Duration);
@@ -48,8 +47,37 @@ impl Cpu {
     }
 
     fn used() -> Duration {
-        Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).expect("CPU time is positive")
+        cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID)
     }
+}
+
+/// The CPU clocks of a pool's threads.
+pub struct PoolCpu(Vec<libc::clockid_t>);
+
+impl PoolCpu {
+    /// Takes every thread but the main one for the pool's.
+    pub fn find() -> Result<Self> {
+        // Linux makes a thread's clock from its id in this way, as `pthread_getcpuclockid` does.
+        Ok(Self(other_threads()?.iter().map(|thread| (!thread.tid << 3) | 6).collect()))
+    }
+
+    pub fn nanos(&self) -> u64 {
+        self.0.iter().map(|&clock| cpu_time(clock).as_nanos() as u64).sum()
+    }
+}
+
+fn cpu_time(clock: libc::clockid_t) -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes only to `time`, and reports a clock that does not exist.
+    let status = unsafe { libc::clock_gettime(clock, &mut time) };
+    assert_eq!(status, 0, "a measured thread has ended");
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+fn other_threads() -> Result<Vec<Task>> {
+    let mut threads = Process::myself()?.tasks()?.collect::<Result<Vec<_>, _>>()?;
+    threads.retain(|thread| thread.tid != thread.pid);
+    Ok(threads)
 }
 
 /// Lets a pool finish the work that setting up has left it.
@@ -64,11 +92,8 @@ pub fn resident_bytes() -> Result<u64> {
 /// How often the threads other than the main one have gone to sleep.
 pub fn wakeups() -> Result<u64> {
     let mut total = 0;
-    for thread in Process::myself()?.tasks()? {
-        let thread = thread?;
-        if thread.tid != thread.pid {
-            total += thread.status()?.voluntary_ctxt_switches.unwrap_or(0);
-        }
+    for thread in other_threads()? {
+        total += thread.status()?.voluntary_ctxt_switches.unwrap_or(0);
     }
     Ok(total)
 }
@@ -77,6 +102,15 @@ pub fn wakeups() -> Result<u64> {
 pub fn now() -> u64 {
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
     ORIGIN.elapsed().as_nanos() as u64
+}
+
+/// The delay from now to `time`, by [`now`].
+pub fn until(time: u64) -> Duration {
+    Duration::from_nanos(time.saturating_sub(now()))
+}
+
+pub fn sleep_until(time: u64) {
+    thread::sleep(until(time));
 }
 
 // One counter a thread, since a shared one would cost about as much as what is being measured.

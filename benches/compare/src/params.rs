@@ -12,11 +12,12 @@ pub struct Params {
     pub workload: Workload,
     pub contestant: Contestant,
 
-    /// Operations in all; series for `periodic`
+    /// Operations in all; series for `periodic`; the crowd for `pause`
     #[arg(long, default_value = "3000000", default_value_ifs = [
         ("workload", "fire", "1000000"),
         ("workload", "periodic", "100000"),
         ("workload", "hold", "2000000"),
+        ("workload", "pause", "2000000"),
         ("workload", "sparse", "1500"),
         ("workload", "dense", "75000"),
     ], value_parser = positive)]
@@ -45,6 +46,7 @@ pub struct Params {
         ("workload", "reset", "60000"),
         ("workload", "periodic", "0"),
         ("workload", "hold", "600000"),
+        ("workload", "pause", "600000"),
         ("workload", "sparse", "1"),
         ("workload", "dense", "1"),
     ])]
@@ -56,6 +58,7 @@ pub struct Params {
         ("workload", "reset", "60000"),
         ("workload", "periodic", "100"),
         ("workload", "hold", "3600000"),
+        ("workload", "pause", "3600000"),
         ("workload", "sparse", "50"),
         ("workload", "dense", "50"),
         ("workload", "purgatory", "200"),
@@ -74,6 +77,14 @@ pub struct Params {
     #[arg(long, default_value = "8")]
     pub closure_bytes: usize,
 
+    /// What happens to the crowd of `pause`
+    #[arg(long, default_value = "pushed-back")]
+    pub shape: Shape,
+
+    /// The time that `pause` allows for setting up each timer; raise it on a slow machine
+    #[arg(long)]
+    pace_ns: Option<u64>,
+
     /// The median time that a request of `purgatory` takes
     #[arg(long, default_value = "200")]
     pub median_ms: f64,
@@ -89,6 +100,20 @@ pub struct Params {
     /// An option of `ours` to switch on
     #[arg(long)]
     pub with: Option<Extra>,
+}
+
+impl Params {
+    pub const OUR_PACE_NS: u64 = 250;
+
+    /// A crowd's time is fixed before the crowd is scheduled, so slower contestants need it later.
+    pub fn pace_ns(&self) -> u64 {
+        self.pace_ns.unwrap_or(match (self.contestant, self.shape) {
+            (Contestant::Ours | Contestant::Plain, _) => Self::OUR_PACE_NS,
+            // Go starts a goroutine for every due timer, so falling behind would exhaust memory.
+            (Contestant::Go, Shape::Series) => 1500,
+            _ => 700,
+        })
+    }
 }
 
 fn positive(text: &str) -> Result<usize, std::num::ParseIntError> {
@@ -113,6 +138,8 @@ pub enum Workload {
     Dense,
     /// Count wake-ups while one timer is an hour away
     Idle,
+    /// See how long near timers wait beside a crowd that is not due
+    Pause,
     /// Time out requests that another thread may complete first
     Purgatory,
     /// Block for each timer's result
@@ -145,6 +172,20 @@ pub enum Workload {
     WheelFire,
     /// `reset` on a bare queue, in simulated time
     WheelReset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Shape {
+    /// It is pushed back two seconds before its time
+    PushedBack,
+    /// Two thirds of it are cancelled
+    Cancelled,
+    /// Its time draws near
+    Cascading,
+    /// Bursts of large closures come and go
+    Burst,
+    /// It consists of series with long periods, which have each run once
+    Series,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]

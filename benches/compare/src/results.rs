@@ -21,6 +21,11 @@ pub enum Metric {
     MedianLateness,
     #[serde(rename = "p99_late_us")]
     P99Lateness,
+    #[serde(rename = "worst_late_us")]
+    WorstLateness,
+    /// The most CPU time of the pool's threads that a due timer waited for.
+    #[serde(rename = "cpu_waited_for_us")]
+    CpuWaitedFor,
     #[serde(rename = "wakeups_per_s")]
     Wakeups,
     #[serde(rename = "thousands_per_s")]
@@ -35,6 +40,8 @@ impl Metric {
             Self::Bytes => "bytes",
             Self::MedianLateness => "median µs late",
             Self::P99Lateness => "p99 µs late",
+            Self::WorstLateness => "worst µs late",
+            Self::CpuWaitedFor => "most CPU µs waited for",
             Self::Wakeups => "wake-ups/s",
             Self::Rate => "thousand/s",
         }
@@ -53,7 +60,7 @@ impl Metric {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
-    /// Fewer than 98% of the periodic runs owed were made.
+    /// Fewer than 98% of the periodic runs owed were made, or a crowd was not ready in time.
     FallsBehind,
     /// More or fewer timers ran than should have.
     Miscounts,
@@ -92,6 +99,19 @@ impl Outcome {
     pub fn and(mut self, metric: Metric, figure: f64) -> Self {
         self.figures.insert(metric, figure);
         self
+    }
+
+    /// Adds the figures for timers that started so many nanoseconds after their deadlines.
+    pub fn and_lateness(self, mut nanos: Vec<i64>) -> Self {
+        nanos.sort_unstable();
+        let Some(last) = nanos.len().checked_sub(1) else {
+            return self.require(false, Fault::FallsBehind);
+        };
+        let micros_at = |percent: usize| nanos[last.min(nanos.len() * percent / 100)] as f64 / 1e3;
+        self.and(Metric::MedianLateness, micros_at(50))
+            .and(Metric::P99Lateness, micros_at(99))
+            .and(Metric::WorstLateness, micros_at(100))
+            .require(nanos[0] >= 0, Fault::Early)
     }
 
     pub fn require(mut self, valid: bool, otherwise: Fault) -> Self {

@@ -92,6 +92,12 @@ impl Futures for Runtime {
 /// costs in tokio.
 pub struct BareSleep(Runtime);
 
+impl BareSleep {
+    pub fn runtime(&self) -> &Runtime {
+        &self.0
+    }
+}
+
 impl Pool for BareSleep {
     fn start(params: &Params) -> Self {
         Self(Pool::start(params))

@@ -6,6 +6,7 @@ use rand::{Rng, SeedableRng};
 use crate::params::{Params, Spread};
 
 pub const MILLI: u64 = 1_000_000;
+pub const SECOND: u64 = 1000 * MILLI;
 
 /// One calling thread's random choices, the same for every Rust contestant.
 pub struct Delays {
@@ -58,7 +59,7 @@ impl Delays {
 
     /// One multiplication: at 30 ns a timer, `random_range` would be a tenth of the figure.
     #[inline]
-    fn below(&mut self, bound: u64) -> u64 {
+    pub fn below(&mut self, bound: u64) -> u64 {
         ((u128::from(self.rng.random::<u64>()) * u128::from(bound)) >> 64) as u64
     }
 }

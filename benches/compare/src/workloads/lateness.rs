@@ -9,7 +9,7 @@ use super::delays::Delays;
 use crate::contestants::Scheduler;
 use crate::meter::{self, Cpu};
 use crate::params::Params;
-use crate::results::{Fault, Metric, Outcome};
+use crate::results::Outcome;
 
 pub fn run<S: Scheduler>(params: &Params, per_milli: usize) -> Outcome {
     let pool = S::leak(params);
@@ -32,12 +32,5 @@ pub fn run<S: Scheduler>(params: &Params, per_milli: usize) -> Outcome {
         thread::sleep(next_batch.saturating_duration_since(Instant::now()));
     }
     let outcome = cpu.after_runs(params.count);
-
-    let mut lateness: Vec<_> = probes.iter().map(|probe| probe.load(Relaxed)).collect();
-    lateness.sort_unstable();
-    let micros_at = |percent: usize| lateness[lateness.len() * percent / 100] as f64 / 1e3;
-    outcome
-        .and(Metric::MedianLateness, micros_at(50))
-        .and(Metric::P99Lateness, micros_at(99))
-        .require(lateness[0] >= 0, Fault::Early)
+    outcome.and_lateness(probes.iter().map(|probe| probe.load(Relaxed)).collect())
 }

@@ -7,6 +7,8 @@ mod futures;
 mod jobs;
 mod lateness;
 mod lifecycle;
+mod near;
+mod pause;
 mod purgatory;
 mod timers;
 mod wheel;
@@ -19,7 +21,7 @@ use scheduled_thread_pool::ScheduledThreadPool;
 use tokio::runtime::Runtime;
 
 use crate::contestants::Contestant::{Heap, Nexus, Ours, Plain, Rayon, Stp, Tokio, TokioSleep};
-use crate::contestants::{self, BareSleep, InOrder, LazyHeap, Scheduler, Timers};
+use crate::contestants::{self, BareSleep, InOrder, LazyHeap, Pool, Scheduler, Timers};
 use crate::params::Workload::*;
 use crate::params::{Params, spelling};
 use crate::results::Outcome;
@@ -42,6 +44,15 @@ pub fn run(params: &Params) -> Result<Outcome> {
         },
         (Join | Await | Sleep | Timeout, Ours | Plain) => futures::run::<ScheduledPool>(params),
         (Join | Await | Sleep | Timeout, Tokio) => futures::run::<Runtime>(params),
+        (Pause, Ours | Plain) => {
+            let pool = ScheduledPool::leak(params);
+            pool.prestart()?;
+            pause::run(pool, pool, params)?
+        }
+        (Pause, Tokio) => {
+            let sleeps = BareSleep::leak(params);
+            pause::run(sleeps, sleeps.runtime(), params)?
+        }
         (Stats, Ours | Plain) => lifecycle::stats(params),
         (_, Ours | Plain) => on_scheduler::<ScheduledPool>(params)?,
         (_, Stp) => on_scheduler::<ScheduledThreadPool>(params)?,
