@@ -8,6 +8,7 @@
 //   `idle`, and comes and goes through `roster`.
 // * `pool` is the smallest useful source: closures, and nothing timed.
 
+mod contain;
 mod executor;
 mod idle;
 mod os;
@@ -19,6 +20,8 @@ mod sync;
 mod thread_start;
 mod worker;
 
+#[doc(hidden)]
+pub use contain::contain;
 pub use executor::{Config, Executor};
 pub use pool::Pool;
 pub use source::{Poll, Source};
