@@ -1,9 +1,10 @@
-//! An idle pool's threads stay asleep, by the kernel's count.
+//! An idle pool's threads stay asleep, by the kernel's account.
 
 #![cfg(target_os = "linux")]
 
 mod support;
 
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -28,10 +29,36 @@ impl Watched {
         watched
     }
 
-    fn statuses(&self) -> Vec<String> {
+    /// Each thread's directory in `/proc`.
+    fn threads(&self) -> Vec<PathBuf> {
+        let prefix = format!("{}-", self.name);
+        let is_ours = |thread: &PathBuf| {
+            fs::read_to_string(thread.join("comm")).is_ok_and(|name| name.starts_with(&prefix))
+        };
         let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
-        let statuses = threads.flat_map(|thread| fs::read_to_string(thread.path().join("status")));
-        statuses.filter(|status| status.starts_with(&format!("Name:\t{}-", self.name))).collect()
+        threads.map(|thread| thread.path()).filter(is_ours).collect()
+    }
+
+    fn read_each(&self, file: &str) -> Vec<String> {
+        self.threads().iter().map(|thread| fs::read_to_string(thread.join(file)).unwrap()).collect()
+    }
+
+    fn statuses(&self) -> Vec<String> {
+        self.read_each("status")
+    }
+
+    /// How many threads are in a futex wait that has no timeout, and so cannot wake by themselves.
+    fn untimed_waits(&self) -> usize {
+        /// What 32-bit targets call in place of `futex`.
+        const SYS_FUTEX_TIME64: libc::c_long = 422;
+        let is_untimed_wait = |call: &&String| match call.split(' ').collect::<Vec<_>>()[..] {
+            [number, _address, _operation, _expected, timeout, ..] => {
+                matches!(number.parse(), Ok(libc::SYS_futex | SYS_FUTEX_TIME64)) && timeout == "0x0"
+            }
+            // The thread is running, or is not in a system call.
+            _ => false,
+        };
+        self.read_each("syscall").iter().filter(is_untimed_wait).count()
     }
 
     /// How often the threads have gone to sleep.
@@ -53,9 +80,21 @@ impl Watched {
     }
 }
 
+/// Watching for a while shows only that the pool does not poll more often than that. A wait
+/// without a timeout rules out every interval.
 #[test]
 fn an_empty_pool_never_wakes() {
-    Watched::new("empty").assert_falls_silent();
+    let watched = Watched::new("empty");
+    watched.assert_falls_silent();
+    assert_eq!(watched.untimed_waits(), WORKERS);
+}
+
+#[test]
+fn a_pool_whose_tasks_have_all_run_goes_back_to_sleep_for_good() {
+    let watched = Watched::new("emptied");
+    watched.pool.schedule(ms(1), || ()).unwrap().wait();
+    watched.pool.spawn(|| ()).unwrap().wait();
+    eventually(|| watched.untimed_waits() == WORKERS);
 }
 
 #[test]
@@ -67,6 +106,8 @@ fn far_timers_cause_no_wake_ups() {
     watched.pool.schedule(Duration::MAX, || ()).unwrap();
     watched.pool.schedule(ms(1), || ()).unwrap().wait();
     watched.assert_falls_silent();
+    // One worker waits for the first deadline, which also shows that a timeout is noticed.
+    assert!(watched.untimed_waits() < WORKERS);
 }
 
 #[test]
