@@ -1,15 +1,16 @@
-//! The calls through which a source gets its work run.
+//! The executor's state, and the calls that need no source.
 
-use std::sync::{Arc, OnceLock};
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, io};
 
 use crossbeam_utils::CachePadded;
 
 use crate::idle::Idle;
 use crate::queues::Queues;
-use crate::roster::{Need, Roster, WorkerId, flag};
-use crate::{Source, ThreadStart, worker};
+use crate::registry::{Registry, flag};
+use crate::sync::{Ordering, fence};
+use crate::thread_start::Threads;
 
 /// The settings of an [`Executor`].
 #[derive(Clone, Debug)]
@@ -31,15 +32,17 @@ impl Config {
     }
 }
 
-/// Worker threads that take turns between spawned jobs and the timed work of a [`Source`].
+/// Worker threads that take turns between spawned jobs and the timed work of a
+/// [`Source`](crate::Source).
 ///
 /// The source owns the executor, and passes itself to each call that may start or end a thread.
 pub struct Executor<J> {
     pub(crate) idle: CachePadded<Idle>,
-    pub(crate) roster: CachePadded<Roster>,
+    pub(crate) registry: CachePadded<Registry>,
     pub(crate) queues: Queues<J>,
-    thread_name: String,
-    stack_size: Option<usize>,
+    pub(crate) threads: Arc<Threads>,
+    pub(crate) thread_name: String,
+    pub(crate) stack_size: Option<usize>,
 }
 
 impl<J: Send + 'static> Executor<J> {
@@ -47,27 +50,48 @@ impl<J: Send + 'static> Executor<J> {
     pub fn new(config: Config) -> Self {
         Self {
             idle: CachePadded::default(),
-            roster: CachePadded::new(Roster::new(config.workers, config.keep_alive)),
+            registry: CachePadded::new(Registry::new(config.workers, config.keep_alive)),
             queues: Queues::new(),
+            threads: Arc::default(),
             thread_name: config.thread_name,
             stack_size: config.stack_size,
         }
     }
 
-    /// Queues a job, on the calling worker's own queue if it has one, and wakes a worker. Passes a
-    /// `SeqCst` fence. After termination the job is dropped.
-    #[inline]
+    /// Queues a job, on the calling worker's own queue if it has one with room, and wakes a worker.
+    /// After termination the job is dropped.
     pub fn spawn(&self, job: J) {
         self.queues.push(job);
-        self.idle.wake();
-        if self.roster.is(flag::FINISHED) {
+        // The fence in here also completes the facade's admission, and orders the check below
+        // against `try_terminate`: one of us sees the other's write, and drops the job.
+        self.wake();
+        if self.registry.summary().has(flag::TERMINATED) {
             self.queues.clear();
         }
     }
 
-    /// Makes sure that the source is polled by `time`, or as soon as a worker is free. See
-    /// [`Source::next_due`]. It takes no lock on Linux, and is a few loads if there is no need.
-    #[inline]
+    /// Drops the queued jobs that `is_live` rejects, if they are most of the queue. `live` gives an
+    /// upper bound on the number of live jobs.
+    ///
+    /// A source whose jobs can be cancelled calls this after each [`spawn`](Self::spawn). That
+    /// bounds the queue while every worker is blocked, at a constant cost for each job on average.
+    pub fn prune_jobs(&self, live: impl FnOnce() -> u64, is_live: impl Fn(&J) -> bool) {
+        if self.queues.is_mostly_dead(live) {
+            self.queues.prune(is_live);
+            // A worker may have gone to sleep while the live jobs were in no queue.
+            self.wake();
+        }
+    }
+
+    /// Makes sure that the source is polled by `time`, or as soon as a worker is free. That poll
+    /// sees what the caller did before this. It takes no lock on Linux.
+    pub fn poll_by(&self, time: u64) {
+        fence(Ordering::SeqCst);
+        self.wake_by(time);
+    }
+
+    /// As `poll_by`, for a caller that has passed a `SeqCst` fence since it lowered `next_due`.
+    #[doc(hidden)]
     pub fn wake_by(&self, time: u64) {
         self.idle.wake_by(time);
     }
@@ -77,178 +101,45 @@ impl<J: Send + 'static> Executor<J> {
         self.idle.wake();
     }
 
-    /// Wakes a worker that stays only until the source is drained. See [`Source::is_drained`].
-    ///
-    /// Returns `true` if the executor is closed and has no worker to notice, in which case the
-    /// caller must [`finish`](Self::finish) it.
-    #[inline]
-    pub fn wake_if_drained(&self, is_drained: impl FnOnce() -> bool) -> bool {
-        self.roster.is(flag::CLOSED | flag::LINGERING) && is_drained() && {
-            self.wake();
-            self.roster.is(flag::CLOSED) && !self.has_worker()
-        }
-    }
-
     /// Whether there is a worker.
-    #[inline]
     pub fn has_worker(&self) -> bool {
-        self.roster.is(flag::HAS_WORKER)
-    }
-
-    /// Whether there is a worker, and [`ensure_worker`](Self::ensure_worker) would start no other.
-    #[inline]
-    pub fn is_staffed(&self) -> bool {
-        self.roster.is(flag::STAFFED)
-    }
-
-    /// A number that changes when a worker begins to exit, for [`restaff`](Self::restaff).
-    #[inline]
-    pub fn exits(&self) -> usize {
-        self.roster.exits()
+        self.registry.summary().has(flag::HAS_WORKER)
     }
 
     /// Whether any spawned job is waiting.
     pub fn has_queued_jobs(&self) -> bool {
-        !self.queues.is_empty()
+        !self.queues.is_empty_once_pruned()
     }
 
     /// The configured number of workers.
     pub fn size(&self) -> usize {
-        self.roster.target()
+        self.registry.size()
     }
 
     /// The number of live workers, and the most that there have been.
     pub fn worker_counts(&self) -> (usize, usize) {
-        self.roster.counts()
-    }
-
-    /// Starts one thread, unless there are enough or the executor has terminated.
-    ///
-    /// # Errors
-    ///
-    /// If there is no worker and none could be started.
-    pub fn ensure_worker(&self, source: &impl Source<Job = J>) -> io::Result<()> {
-        if self.is_staffed() {
-            return Ok(());
-        }
-        let Some(id) = self.roster.reserve(Need::AtLeastOne) else { return Ok(()) };
-        self.start(source, id)
-            .or_else(|error| self.roster.await_worker().then_some(()).ok_or(error))
-    }
-
-    /// Replaces a worker that left while work was on its way in. `exits` was read before
-    /// [`ensure_worker`](Self::ensure_worker); since then the work has been published, and a
-    /// `SeqCst` fence passed.
-    ///
-    /// # Errors
-    ///
-    /// If there is no worker and none could be started.
-    pub fn restaff(&self, source: &impl Source<Job = J>, exits: usize) -> io::Result<()> {
-        let has_lost_one = self.exits() != exits || !self.has_worker();
-        if has_lost_one { self.ensure_worker(source) } else { Ok(()) }
-    }
-
-    /// Starts a thread if there are fewer than configured, and says whether it did.
-    ///
-    /// # Errors
-    ///
-    /// If the thread could not be started.
-    pub fn start_worker(&self, source: &impl Source<Job = J>) -> io::Result<bool> {
-        self.roster
-            .reserve(Need::UpToTarget)
-            .map_or(Ok(false), |id| self.start(source, id).map(|()| true))
+        self.registry.counts()
     }
 
     /// Sets the number of workers and returns the old one. It starts none; surplus workers exit
     /// between jobs.
     pub fn resize(&self, workers: usize) -> usize {
-        let before = self.roster.set_target(workers);
+        let before = self.registry.resize(workers);
         self.wake();
         before
     }
 
-    /// Lets the workers exit once the source is drained.
-    pub fn close(&self, source: &impl Source<Job = J>) {
-        self.roster.close();
-        self.wake();
-        self.finish(source);
-    }
-
-    /// Terminates the executor, if it is closed and drained and has no workers.
-    pub fn finish(&self, source: &impl Source<Job = J>) {
-        if self.roster.finish(|| source.is_drained()) {
-            self.queues.clear();
-            source.terminated();
-        }
-    }
-
-    fn start<S: Source<Job = J>>(&self, source: &S, id: WorkerId) -> io::Result<()> {
-        let fate = Arc::new(OnceLock::new());
-        let recruit = Recruit { source: source.clone(), id, fate: Arc::clone(&fate), ran: false };
-        let start = ThreadStart {
-            name: format!("{}-{}", self.thread_name, id.index),
-            index: id.index,
-            stack_size: self.stack_size,
-            work: Box::new(|| recruit.run()),
-        };
-        let result =
-            source.start_thread(start).and_then(|()| match fate.get_or_init(|| Fate::Accepted) {
-                Fate::Accepted => Ok(()),
-                Fate::Dropped => Err(io::Error::other("the thread factory dropped its worker")),
-            });
-        fate.get_or_init(|| Fate::Dropped);
-        self.roster.settle(id, result.is_ok());
-        if result.is_err() {
-            self.lost_worker(source);
-        }
-        result
-    }
-
-    fn lost_worker(&self, source: &impl Source<Job = J>) {
-        if !self.roster.await_worker() {
-            source.abandon();
-            self.finish(source);
-        }
-    }
-}
-
-/// Which came first: the factory's `Ok`, or the end of an unrun worker.
-#[derive(PartialEq)]
-enum Fate {
-    Accepted,
-    Dropped,
-}
-
-/// A worker in the hands of the factory, which may drop it.
-struct Recruit<S: Source> {
-    source: S,
-    id: WorkerId,
-    fate: Arc<OnceLock<Fate>>,
-    ran: bool,
-}
-
-impl<S: Source> Recruit<S> {
-    fn run(mut self) {
-        self.ran = true;
-        if self.source.executor().roster.enter(self.id) {
-            self.source.around_worker(|| worker::run(&self.source, self.id));
-        }
-    }
-}
-
-impl<S: Source> Drop for Recruit<S> {
-    fn drop(&mut self) {
-        // Before the factory returns, reporting the failure is left to its caller.
-        if !self.ran && *self.fate.get_or_init(|| Fate::Dropped) == Fate::Accepted {
-            let executor = self.source.executor();
-            executor.roster.strike_off(self.id);
-            executor.lost_worker(&self.source);
-        }
+    /// Waits until the threads that [`ThreadStart::spawn`](crate::ThreadStart::spawn) has started
+    /// have exited, and their thread-locals are dropped. Call it after termination. On one of those
+    /// threads it returns at once.
+    pub fn join_threads(&self) {
+        self.threads.join_all();
     }
 }
 
 impl<J> fmt::Debug for Executor<J> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Executor").field("workers", &self.roster.counts().0).finish_non_exhaustive()
+        let (workers, _) = self.registry.counts();
+        f.debug_struct("Executor").field("workers", &workers).finish_non_exhaustive()
     }
 }

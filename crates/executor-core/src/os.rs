@@ -1,90 +1,98 @@
 //! Everything that depends on the operating system.
 //!
-//! A `Bell` is an event count: `wait` returns at once if the bell has been rung since `ticket`,
-//! and otherwise when it is rung, when its time is up, or for no reason. A ring wakes one waiter.
+//! A sleeper takes an `EventCount`'s `key` and then calls `wait`. That returns at once if `notify`
+//! has been called since the key was taken, and otherwise on a `notify`, when its time is up, or
+//! for no reason. Each `notify` wakes one waiter.
 
 #![cfg_attr(scheduled_pool_loom, expect(dead_code))]
 
 #[cfg_attr(scheduled_pool_loom, expect(unused_imports))]
-pub(crate) use imp::Bell;
-pub(crate) use imp::with_precise_sleep;
+pub(crate) use imp::EventCount;
 
 #[cfg(all(target_os = "linux", not(miri)))]
 mod imp {
     use std::num::NonZeroU64;
     use std::sync::atomic::{AtomicU32, Ordering};
-    use std::time::Instant;
+    use std::time::{Duration, Instant};
 
+    use rustix::io::Errno;
     use rustix::thread::{current_timer_slack, futex, set_current_timer_slack};
 
     /// A bare futex. `Thread::unpark` would skip the system call after another thread has promised
     /// to make it, and a condition variable would need a lock: a frozen caller could block either.
     #[derive(Default)]
-    pub(crate) struct Bell(AtomicU32);
+    pub(crate) struct EventCount(AtomicU32);
 
-    impl Bell {
-        pub(crate) fn ticket(&self) -> u32 {
+    impl EventCount {
+        pub(crate) fn key(&self) -> u32 {
             self.0.load(Ordering::Relaxed)
         }
 
-        pub(crate) fn wait(&self, ticket: u32, until: Option<Instant>) {
-            let limit =
-                until.and_then(|until| until.duration_since(Instant::now()).try_into().ok());
-            // Every error is a way of returning.
-            let _ = futex::wait(&self.0, futex::Flags::PRIVATE, ticket, limit.as_ref());
+        /// Linux ends a timed sleep as much as the thread's timer slack late, 50 µs by default.
+        /// Lowering the slack for good would pass it on to users' code and all that it starts. So
+        /// we ask to be woken that much sooner, and lower the slack only for what then remains.
+        pub(crate) fn wait(&self, key: u32, until: Option<Instant>) {
+            let Some(until) = until else {
+                self.times_out(key, Duration::MAX);
+                return;
+            };
+            let slack = current_timer_slack().unwrap_or(0);
+            let remaining = || until.duration_since(Instant::now());
+            if let Some(shortened) = remaining().checked_sub(Duration::from_nanos(slack)) {
+                if !self.times_out(key, shortened) {
+                    return;
+                }
+            }
+            if !remaining().is_zero() {
+                let _ = set_current_timer_slack(Some(NonZeroU64::MIN));
+                self.times_out(key, remaining());
+                let _ = set_current_timer_slack(NonZeroU64::new(slack));
+            }
         }
 
-        pub(crate) fn ring(&self) {
+        /// Waits once. A limit that is too long to represent is no limit.
+        fn times_out(&self, key: u32, limit: Duration) -> bool {
+            let limit = limit.try_into().ok();
+            futex::wait(&self.0, futex::Flags::PRIVATE, key, limit.as_ref()) == Err(Errno::TIMEDOUT)
+        }
+
+        pub(crate) fn notify(&self) {
             self.0.fetch_add(1, Ordering::Relaxed);
             let _ = futex::wake(&self.0, futex::Flags::PRIVATE, 1);
         }
-    }
-
-    /// Runs `work` without the 50 µs by which Linux may delay this thread's timed sleeps.
-    pub(crate) fn with_precise_sleep(work: impl FnOnce()) {
-        let before = current_timer_slack().ok().and_then(NonZeroU64::new);
-        let _ = set_current_timer_slack(Some(NonZeroU64::MIN));
-        work();
-        let _ = set_current_timer_slack(before);
     }
 }
 
 #[cfg(not(all(target_os = "linux", not(miri))))]
 mod imp {
-    use std::sync::{Condvar, Mutex};
+    use std::sync::{Condvar, Mutex, PoisonError};
     use std::time::Instant;
 
-    use crate::sync::unpoisoned;
-
     #[derive(Default)]
-    pub(crate) struct Bell {
-        rings: Mutex<u32>,
-        rung: Condvar,
+    pub(crate) struct EventCount {
+        count: Mutex<u32>,
+        notified: Condvar,
     }
 
-    impl Bell {
-        pub(crate) fn ticket(&self) -> u32 {
-            *unpoisoned(self.rings.lock())
+    impl EventCount {
+        pub(crate) fn key(&self) -> u32 {
+            *self.count.lock().unwrap_or_else(PoisonError::into_inner)
         }
 
-        pub(crate) fn wait(&self, ticket: u32, until: Option<Instant>) {
-            let rings = unpoisoned(self.rings.lock());
+        pub(crate) fn wait(&self, key: u32, until: Option<Instant>) {
+            let count = self.count.lock().unwrap_or_else(PoisonError::into_inner);
             match until.map(|until| until.duration_since(Instant::now())) {
-                _ if *rings != ticket => {}
-                Some(limit) => drop(self.rung.wait_timeout(rings, limit)),
-                None => drop(self.rung.wait(rings)),
+                _ if *count != key => {}
+                Some(limit) => drop(self.notified.wait_timeout(count, limit)),
+                None => drop(self.notified.wait(count)),
             }
         }
 
-        pub(crate) fn ring(&self) {
-            let mut rings = unpoisoned(self.rings.lock());
-            *rings = rings.wrapping_add(1);
-            drop(rings);
-            self.rung.notify_one();
+        pub(crate) fn notify(&self) {
+            let mut count = self.count.lock().unwrap_or_else(PoisonError::into_inner);
+            *count = count.wrapping_add(1);
+            drop(count);
+            self.notified.notify_one();
         }
-    }
-
-    pub(crate) fn with_precise_sleep(work: impl FnOnce()) {
-        work();
     }
 }

@@ -1,13 +1,13 @@
 //! A small pool of closures: the executor on its own.
 
 use std::convert::Infallible;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::{fmt, io};
 
-use std::{fmt, io, mem};
-
-use crate::sync::{AtomicUsize, Condvar, Mutex, Ordering, fence, unpoisoned};
-use crate::{Config, Executor, Poll, Source};
+use crate::contain::contain;
+use crate::executor::{Config, Executor};
+use crate::source::{Poll, Source};
+use crate::sync::{AtomicUsize, Condvar, Mutex, Ordering, unpoisoned};
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -63,16 +63,19 @@ impl Pool {
     /// If the pool has no thread and cannot start one. The job is dropped.
     pub fn spawn(&self, job: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let jobs = &self.0.0;
-        let exits = jobs.executor().exits();
         jobs.0.unfinished.fetch_add(1, Ordering::Relaxed);
-        // Unmodelled: `restaff` makes up for it unless no thread can be started, and a model
-        // cannot make this pool's starts fail.
-        fence(Ordering::SeqCst);
-        jobs.executor().ensure_worker(jobs).inspect_err(|_| jobs.finish_one())?;
-        jobs.executor().spawn(Box::new(job));
-        // The last worker stays for a job that is counted, so this can only fail to add another.
-        let _ = jobs.executor().restaff(jobs, exits);
-        Ok(())
+        match jobs.executor().admit(jobs) {
+            Ok(_admission) => {
+                jobs.executor().spawn(Box::new(job));
+                Ok(())
+            }
+            Err(error) => {
+                contain(|| drop(job));
+                jobs.finish_one();
+                jobs.executor().work_left(jobs);
+                Err(error)
+            }
+        }
     }
 
     /// Waits until no job is queued or running. From inside a job, that is never.
@@ -105,10 +108,7 @@ impl Source for Jobs {
     }
 
     fn run(&self, job: Job) {
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(job)) {
-            // Dropping a panic's payload can panic in turn.
-            let _ = catch_unwind(AssertUnwindSafe(|| drop(panic))).map_err(mem::forget);
-        }
+        contain(job);
         self.finish_one();
     }
 

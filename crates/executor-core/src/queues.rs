@@ -1,14 +1,23 @@
-//! Spawned jobs: one shared queue, and one for each worker that the others steal from.
+//! Spawned jobs: shared queues, and a short deque for each worker that the others steal from.
+//!
+//! A deque pins crossbeam's global epoch when it is stolen from or resized, and pinning can run any
+//! crate's deferred destructors, which may panic. A steal pins before it takes anything, so `retry`
+//! catches the panic and steals again. A resize pins with a job in hand, which the panic would
+//! lose, so no deque is ever resized: jobs that do not fit go to the shared queue, which is an
+//! `Injector` and uses no epoch.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
-use std::iter;
+use std::cell::RefCell;
 use std::rc::Rc;
+use std::{iter, ptr};
 
-use crate::sync::{Injector, RwLock, Steal, Stealer, Worker, thread_local, unpoisoned};
+use crate::contain::contain;
+use crate::sync::{
+    Injector, Mutex, PRUNE_INTERVAL, RwLock, Steal, Stealer, Worker, thread_local, unpoisoned,
+};
 
-/// A worker with a longer queue takes no further batches, and renews it once it is empty.
-const LONG: usize = 256;
+/// The capacity that crossbeam gives a new deque, and below which it never shrinks one.
+const DEQUE_CAPACITY: usize = 64;
 
 /// Every so many turns a worker looks elsewhere first, so that jobs that keep spawning jobs starve
 /// nothing. The two are prime, and so seldom coincide.
@@ -16,160 +25,158 @@ const SHARED_FIRST: usize = 31;
 const STEAL_FIRST: usize = 61;
 
 thread_local! {
-    /// The address of this worker's `Queues`, and its `Own<J>`.
+    /// The address of this worker's `Queues`, and its `Worker<J>`.
     #[allow(clippy::missing_const_for_thread_local, reason = "loom's macro takes no `const`")]
     static OWN: RefCell<Option<(usize, Rc<dyn Any>)>> = RefCell::new(None);
 }
 
-struct Own<J> {
-    deque: Worker<J>,
-    has_been_long: Cell<bool>,
-}
-
-impl<J> Own<J> {
-    fn new() -> Rc<Self> {
-        Rc::new(Self { deque: Worker::new_fifo(), has_been_long: Cell::new(false) })
-    }
-
-    #[inline]
-    fn push(&self, job: J) {
-        self.deque.push(job);
-        self.has_been_long.set(self.has_been_long.get() || self.deque.len() > LONG);
-    }
-}
-
 pub(crate) struct Queues<J> {
     shared: Injector<J>,
+    /// The jobs that `prune` has kept. They are older than those in `shared`, and are taken first.
+    /// Put back in `shared`, they could fall behind newer jobs again and again.
+    kept: Injector<J>,
+    /// Held while `prune` has jobs in hand. No worker takes it to find work.
+    pruning: Mutex<()>,
     /// Each with the number of its worker. Callers never take this lock.
     stealers: RwLock<Vec<(u64, Stealer<J>)>>,
 }
 
 impl<J: 'static> Queues<J> {
     pub(crate) fn new() -> Self {
-        Self { shared: Injector::new(), stealers: RwLock::new(Vec::new()) }
+        let (shared, kept) = (Injector::new(), Injector::new());
+        Self { shared, kept, pruning: Mutex::new(()), stealers: RwLock::new(Vec::new()) }
     }
 
     fn address(&self) -> usize {
-        std::ptr::from_ref(self).addr()
+        ptr::from_ref(self).addr()
     }
 
-    #[inline]
+    /// The calling thread's deque, if it is one of our workers.
+    fn own_deque(&self) -> Option<Rc<Worker<J>>> {
+        let (queues, deque) = OWN.try_with(|own| own.borrow().clone()).ok()??;
+        if queues == self.address() { deque.downcast().ok() } else { None }
+    }
+
     pub(crate) fn push(&self, job: J) {
-        let mut job = Some(job);
-        let _ = OWN.try_with(|current| {
-            let current = current.borrow();
-            let (_, erased) = current.as_ref().filter(|(queues, _)| *queues == self.address())?;
-            let own = erased.downcast_ref::<Own<J>>()?;
-            job.take().map(|job| own.push(job))
-        });
-        if let Some(job) = job {
-            self.shared.push(job);
+        match self.own_deque() {
+            Some(deque) if deque.len() < DEQUE_CAPACITY => deque.push(job),
+            _ => self.shared.push(job),
         }
     }
 
+    /// It can miss jobs that are moving between queues. Whoever moves them wakes a worker after.
     pub(crate) fn is_empty(&self) -> bool {
-        self.shared.is_empty() && unpoisoned(self.stealers.read()).iter().all(|(_, s)| s.is_empty())
+        self.kept.is_empty()
+            && self.shared.is_empty()
+            && unpoisoned(self.stealers.read()).iter().all(|(_, deque)| deque.is_empty())
     }
 
+    pub(crate) fn is_empty_once_pruned(&self) -> bool {
+        let _pruning = unpoisoned(self.pruning.lock());
+        self.is_empty()
+    }
+
+    /// Whether `prune` would drop over half of the jobs that it visits, which pays for the visit.
+    /// Counting the live ones is slow, so the answer is simply no for most lengths of the queue.
+    pub(crate) fn is_mostly_dead(&self, live: impl FnOnce() -> u64) -> bool {
+        let len = self.shared.len();
+        len > 0 && len % PRUNE_INTERVAL == 0 && (len + self.kept.len()) as u64 > 2 * live()
+    }
+
+    /// Drops the dead jobs in the shared queues, and keeps the order of the rest. The workers'
+    /// deques are too short to matter.
+    #[cold]
+    pub(crate) fn prune(&self, is_live: impl Fn(&J) -> bool) {
+        let pruning = unpoisoned(self.pruning.lock());
+        let jobs = drain(&self.kept).chain(drain(&self.shared).take(self.shared.len()));
+        let (live, dead): (Vec<J>, Vec<J>) = jobs.partition(is_live);
+        for job in live {
+            self.kept.push(job);
+        }
+        // A job's destructor may spawn.
+        drop(pruning);
+        discard(dead);
+    }
+
+    /// Gives the calling thread a deque of its own, until the result is dropped.
+    pub(crate) fn attach(&self, worker: u64) -> Local<'_, J> {
+        let deque = Rc::new(Worker::new_fifo());
+        unpoisoned(self.stealers.write()).push((worker, deque.stealer()));
+        let outer = OWN.with(|own| own.replace(Some((self.address(), deque.clone()))));
+        Local { queues: self, deque, worker, turn: 0, outer }
+    }
+}
+
+impl<J> Queues<J> {
     /// Drops the jobs that no worker is left to run.
     pub(crate) fn clear(&self) {
-        while retry(|| self.shared.steal()).is_some() {}
+        discard(drain(&self.kept).chain(drain(&self.shared)));
     }
+}
 
-    /// Gives the calling thread a queue of its own, until the result is dropped.
-    pub(crate) fn attach(&self, worker: u64) -> Local<'_, J> {
-        let own = Own::new();
-        let outer = self.install(worker, &own);
-        Local { queues: self, own, worker, turn: 0, outer }
-    }
-
-    /// Makes `own` the calling thread's queue, and returns the one before.
-    fn install(&self, worker: u64, own: &Rc<Own<J>>) -> Option<(usize, Rc<dyn Any>)> {
-        let mut stealers = unpoisoned(self.stealers.write());
-        stealers.retain(|(other, _)| *other != worker);
-        stealers.push((worker, own.deque.stealer()));
-        OWN.with(|current| current.replace(Some((self.address(), own.clone()))))
+impl<J> Drop for Queues<J> {
+    fn drop(&mut self) {
+        self.clear();
     }
 }
 
 /// One worker's view of the queues.
 pub(crate) struct Local<'a, J> {
     queues: &'a Queues<J>,
-    own: Rc<Own<J>>,
+    deque: Rc<Worker<J>>,
     worker: u64,
     turn: usize,
     /// The thread may have been another executor's worker already.
     outer: Option<(usize, Rc<dyn Any>)>,
 }
 
-impl<J: 'static> Local<'_, J> {
-    /// The next job, and whether more were moved to this worker's queue with it. Stealing costs
-    /// more than the rest, so it is only tried now and then unless the worker `is_idle`.
-    #[inline]
+impl<J> Local<'_, J> {
+    /// The next job, and whether more may have been moved to this worker's deque with it. Stealing
+    /// costs more than the rest, so it is only tried now and then unless the worker `is_idle`.
     pub(crate) fn pop(&mut self, is_idle: bool) -> Option<(J, bool)> {
         self.turn = self.turn.wrapping_add(1);
-        let elsewhere = match self.turn {
+        let mut job = match self.turn {
             turn if turn % STEAL_FIRST == 0 => self.steal(),
             turn if turn % SHARED_FIRST == 0 => self.take_shared(),
             _ => None,
         };
-        if elsewhere.is_none() {
-            if let Some(job) = self.own.deque.pop() {
-                return Some((job, false));
+        if job.is_none() {
+            if let Some(own) = self.deque.pop() {
+                return Some((own, false));
             }
+            job = self.take_shared();
         }
-        let job = elsewhere
-            .or_else(|| self.take_shared())
-            .or_else(|| is_idle.then(|| self.steal())?)?;
-        Some((job, !self.own.deque.is_empty()))
+        if job.is_none() && is_idle {
+            job = self.steal();
+        }
+        Some((job?, !self.deque.is_empty()))
     }
 
-    #[inline]
     fn take_shared(&self) -> Option<J> {
-        let shared = &self.queues.shared;
-        if shared.is_empty() {
-            return None;
-        }
-        retry(|| {
-            if self.has_room() {
-                shared.steal_batch_and_pop(&self.own.deque)
-            } else {
-                shared.steal()
-            }
-        })
+        let queue = [&self.queues.kept, &self.queues.shared].into_iter().find(|q| !q.is_empty())?;
+        retry(|| queue.steal_batch_with_limit_and_pop(&self.deque, self.batch_limit()))
     }
 
     fn steal(&self) -> Option<J> {
         let stealers = unpoisoned(self.queues.stealers.read());
         // A different victim comes first each time.
         let (last, first) = stealers.split_at(self.turn / STEAL_FIRST % stealers.len());
-        let victims = first.iter().chain(last).filter(|(worker, _)| *worker != self.worker);
-        victims.map(|(_, victim)| victim).filter(|victim| !victim.is_empty()).find_map(|victim| {
-            retry(|| {
-                if self.has_room() {
-                    victim.steal_batch_and_pop(&self.own.deque)
-                } else {
-                    victim.steal()
-                }
-            })
+        let others = first.iter().chain(last).filter(|(worker, _)| *worker != self.worker);
+        others.filter(|(_, victim)| !victim.is_empty()).find_map(|(_, victim)| {
+            retry(|| victim.steal_batch_with_limit_and_pop(&self.deque, self.batch_limit()))
         })
     }
 
-    fn has_room(&self) -> bool {
-        self.own.deque.len() < LONG
-    }
-
-    /// Gives back the memory of a burst. A deque that thieves have emptied does not shrink.
-    pub(crate) fn renew(&mut self) {
-        if self.own.has_been_long.get() && self.own.deque.is_empty() {
-            self.own = Own::new();
-            self.queues.install(self.worker, &self.own);
-        }
+    /// One job to run, and as many as leave half of the deque free for jobs that it spawns.
+    fn batch_limit(&self) -> usize {
+        1 + (DEQUE_CAPACITY / 2).saturating_sub(self.deque.len())
     }
 
     /// Moves this worker's jobs to the shared queue.
     pub(crate) fn share_all(&self) {
-        iter::from_fn(|| self.own.deque.pop()).for_each(|job| self.queues.shared.push(job));
+        while let Some(job) = self.deque.pop() {
+            self.queues.shared.push(job);
+        }
     }
 }
 
@@ -180,8 +187,24 @@ impl<J> Drop for Local<'_, J> {
     }
 }
 
-/// `Steal::Retry` does not mean empty, and can happen without contention.
-#[inline]
-fn retry<J>(steal: impl FnMut() -> Steal<J>) -> Option<J> {
-    iter::repeat_with(steal).find(|result| !result.is_retry())?.success()
+/// Steals until there is an answer. This waits for nobody: a steal is retried because another
+/// thread took a job, because a weak compare-exchange failed, or because a destructor panicked.
+fn retry<J>(steal: impl Fn() -> Steal<J>) -> Option<J> {
+    loop {
+        match contain(&steal) {
+            Some(Steal::Success(job)) => return Some(job),
+            Some(Steal::Empty) => return None,
+            Some(Steal::Retry) | None => {}
+        }
+    }
+}
+
+fn drain<J>(queue: &Injector<J>) -> impl Iterator<Item = J> {
+    iter::from_fn(|| retry(|| queue.steal()))
+}
+
+fn discard<J>(jobs: impl IntoIterator<Item = J>) {
+    for job in jobs {
+        contain(|| drop(job));
+    }
 }

@@ -3,7 +3,8 @@
 use std::io;
 use std::time::Instant;
 
-use crate::{Executor, ThreadStart};
+use crate::executor::Executor;
+use crate::thread_start::ThreadStart;
 
 /// The owner of an [`Executor`]: it runs the jobs, and may have timed work of its own. Each worker
 /// holds a clone. No method may panic.
@@ -28,27 +29,34 @@ pub trait Source: Clone + Send + 'static {
     /// Runs what [`poll`](Self::poll) claimed.
     fn run_due(&self, due: Self::Due);
 
-    /// The time by which `poll` must be called. Whoever lowers it then passes a `SeqCst` fence and
-    /// calls [`Executor::wake_by`].
+    /// The time by which `poll` must be called. Whoever lowers it then calls
+    /// [`Executor::poll_by`].
     fn next_due(&self) -> u64;
 
     /// Whether the time `next_due` has come.
     fn is_due(&self) -> bool;
 
-    /// The instant at which a time comes, if that is known. It lets a second worker stay out of the
-    /// way while the first keeps up.
+    /// The instant at which a time comes, if that is known. The executor does not call this; it is
+    /// for a source's own use in [`poll`](Self::poll).
     fn instant(&self, _time: u64) -> Option<Instant> {
         None
     }
 
     /// Whether no work is waiting or running. The last worker stays until then.
     ///
-    /// New work is counted, then comes [`Executor::ensure_worker`], then it is published, and after
-    /// a `SeqCst` fence comes [`Executor::restaff`].
-    ///
-    /// Work that leaves on another thread is followed by a fence and
-    /// [`Executor::wake_if_drained`].
+    /// The source counts new work, calls [`Executor::admit`], and holds the result while it
+    /// publishes the work. After work has left other than by being run, it calls
+    /// [`Executor::work_left`].
     fn is_drained(&self) -> bool;
+
+    /// Whether work would still be waiting, due or not, if this many workers (at least one) each
+    /// ran a piece. An executor that has shrunk keeps a spare worker for as long as that is so.
+    ///
+    /// The default looks only at [`next_due`](Self::next_due). A source that counts its work can
+    /// give the exact answer.
+    fn has_work_beyond(&self, _busy_workers: usize) -> bool {
+        self.next_due() != u64::MAX
+    }
 
     /// Starts a thread that calls [`ThreadStart::run`].
     ///

@@ -10,14 +10,17 @@ pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
 
 #[cfg(not(scheduled_pool_loom))]
 mod imp {
-    pub(crate) use crate::os::Bell;
+    pub(crate) use crate::os::EventCount;
     pub(crate) use crossbeam_deque::{Injector, Steal, Stealer, Worker};
-    pub(crate) use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, fence};
+    pub(crate) use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
     pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, RwLock};
     pub(crate) use std::{thread, thread_local};
 
-    /// How often a worker retries a busy source before it takes a nap.
+    /// How often a worker retries a busy source before it backs off.
     pub(crate) const BUSY_RETRIES: u32 = 6;
+
+    /// How many jobs are pushed between two checks for dead ones.
+    pub(crate) const PRUNE_INTERVAL: usize = 64;
 
     pub(crate) fn now() -> std::time::Instant {
         std::time::Instant::now()
@@ -34,11 +37,12 @@ mod imp {
     use super::Ordering;
 
     pub(crate) use crossbeam_deque::Steal;
-    pub(crate) use loom::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, fence};
+    pub(crate) use loom::sync::atomic::{AtomicU64, AtomicUsize, fence};
     pub(crate) use loom::sync::{Condvar, Mutex, MutexGuard, RwLock};
     pub(crate) use loom::{thread, thread_local};
 
     pub(crate) const BUSY_RETRIES: u32 = 0;
+    pub(crate) const PRUNE_INTERVAL: usize = 3;
 
     loom::thread_local!(
         static NOW: Cell<Instant> = Cell::new(Instant::now());
@@ -52,20 +56,20 @@ mod imp {
     /// A wait of under a minute times out at once, and a longer one never does. So a model that
     /// loses a wake-up deadlocks.
     #[derive(Default)]
-    pub(crate) struct Bell {
-        rings: AtomicU64,
+    pub(crate) struct EventCount {
+        count: AtomicU64,
         lock: Mutex<()>,
-        rung: Condvar,
+        notified: Condvar,
     }
 
-    impl Bell {
-        pub(crate) fn ticket(&self) -> u32 {
-            self.rings.load(Ordering::Relaxed) as u32
+    impl EventCount {
+        pub(crate) fn key(&self) -> u32 {
+            self.count.load(Ordering::Relaxed) as u32
         }
 
-        pub(crate) fn wait(&self, ticket: u32, until: Option<Instant>) {
+        pub(crate) fn wait(&self, key: u32, until: Option<Instant>) {
             if let Some(until) = until.filter(|&until| until < now() + Duration::from_secs(60)) {
-                // A nap waits for another thread. Longer waits do not yield, since loom stops
+                // A back-off waits for another thread. Longer waits do not yield, since loom stops
                 // showing old values to a thread that has, and that would hide a missing fence.
                 if until <= now() + Duration::from_millis(1) {
                     thread::yield_now();
@@ -73,15 +77,15 @@ mod imp {
                 return NOW.with(|now| now.set(now.get().max(until)));
             }
             let guard = self.lock.lock().unwrap();
-            if self.ticket() == ticket {
-                drop(self.rung.wait(guard));
+            if self.key() == key {
+                drop(self.notified.wait(guard));
             }
         }
 
-        pub(crate) fn ring(&self) {
+        pub(crate) fn notify(&self) {
             let _guard = self.lock.lock().unwrap();
-            self.rings.fetch_add(1, Ordering::Relaxed);
-            self.rung.notify_one();
+            self.count.fetch_add(1, Ordering::Relaxed);
+            self.notified.notify_one();
         }
     }
 
@@ -127,10 +131,12 @@ mod imp {
             self.pop().map_or(Steal::Empty, Steal::Success)
         }
 
-        pub(crate) fn steal_batch_and_pop(&self, into: &Self) -> Steal<T> {
+        pub(crate) fn steal_batch_with_limit_and_pop(&self, into: &Self, limit: usize) -> Steal<T> {
             let first = self.steal();
-            if let Some(second) = first.is_success().then(|| self.pop()).flatten() {
-                into.push(second);
+            if first.is_success() && limit > 1 {
+                if let Some(second) = self.pop() {
+                    into.push(second);
+                }
             }
             first
         }

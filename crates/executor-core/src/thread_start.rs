@@ -1,17 +1,24 @@
-//! A worker that is waiting for a thread.
+//! A worker that is waiting for a thread, and the threads that the executor has spawned itself.
 
-use std::{fmt, io};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::{fmt, io, mem, ptr};
 
-use crate::sync::thread;
+use crate::contain::contain;
+use crate::registry::WorkerId;
+use crate::sync::thread::{self, JoinHandle};
+use crate::sync::{Mutex, thread_local, unpoisoned};
 
 /// A worker for a thread factory to start: the new thread calls [`run`](Self::run).
 ///
 /// Dropping it unrun counts as a failure to start.
 pub struct ThreadStart {
     pub(crate) name: String,
-    pub(crate) index: usize,
+    pub(crate) id: WorkerId,
     pub(crate) stack_size: Option<usize>,
     pub(crate) work: Box<dyn FnOnce() + Send>,
+    pub(crate) threads: Arc<Threads>,
 }
 
 impl ThreadStart {
@@ -22,7 +29,7 @@ impl ThreadStart {
 
     /// The lowest number that no other worker of this pool has at present.
     pub fn index(&self) -> usize {
-        self.index
+        self.id.index
     }
 
     /// The configured stack size in bytes, if any.
@@ -36,7 +43,7 @@ impl ThreadStart {
     }
 
     /// Starts the worker as the pool would without a factory: on a new thread with this name and
-    /// stack size.
+    /// stack size, which the pool will join.
     ///
     /// # Errors
     ///
@@ -52,7 +59,20 @@ impl ThreadStart {
         if let Some(bytes) = self.stack_size {
             builder = builder.stack_size(bytes);
         }
-        builder.spawn(self.work).map(drop)
+        // If the thread is refused, std drops its closure while we hold the lock. Dropping the
+        // worker can run users' code, so we keep a reference, which outlives the lock's guard.
+        let work = Arc::new(std::sync::Mutex::new(Some(self.work)));
+        let (its_work, threads) = (Arc::clone(&work), Arc::clone(&self.threads));
+        // Locked first, so that whoever has seen the thread run finds its handle.
+        let mut handles = unpoisoned(self.threads.handles.lock());
+        let handle = builder.spawn(move || {
+            SPAWNED_BY.with(|owner| owner.set(Arc::as_ptr(&threads)));
+            let work = unpoisoned(its_work.lock()).take();
+            contain(work.expect("only this thread takes the work"));
+            threads.join_previous(self.id.number);
+        })?;
+        handles.by_worker.insert(self.id.number, handle);
+        Ok(())
     }
 }
 
@@ -62,5 +82,52 @@ impl fmt::Debug for ThreadStart {
             .field("name", &self.name)
             .field("stack_size", &self.stack_size)
             .finish_non_exhaustive()
+    }
+}
+
+thread_local! {
+    /// Who will join this thread. It has no destructor, so it can be read in others'.
+    #[allow(clippy::missing_const_for_thread_local, reason = "loom's macro takes no `const`")]
+    static SPAWNED_BY: Cell<*const Threads> = Cell::new(ptr::null());
+}
+
+/// The threads that [`ThreadStart::spawn`] has started, and that nobody has joined.
+///
+/// Only a join shows that a thread's thread-locals have been dropped, so no handle is discarded.
+/// Instead each exiting thread joins the one that exited before it. That leaves the handles of the
+/// running threads and of one more, and joining those waits for all the others too.
+#[derive(Default)]
+pub(crate) struct Threads {
+    handles: Mutex<Handles>,
+    /// Held throughout `join_all`, so that a second caller waits for the first one's joins.
+    joining: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Handles {
+    by_worker: BTreeMap<u64, JoinHandle<()>>,
+    last_to_exit: Option<u64>,
+}
+
+impl Threads {
+    fn join_previous(&self, exiting: u64) {
+        let mut handles = unpoisoned(self.handles.lock());
+        let previous = handles.last_to_exit.replace(exiting);
+        let previous = previous.and_then(|worker| handles.by_worker.remove(&worker));
+        drop(handles);
+        if let Some(thread) = previous {
+            let _ = thread.join();
+        }
+    }
+
+    pub(crate) fn join_all(&self) {
+        if ptr::eq(SPAWNED_BY.with(Cell::get), self) {
+            return;
+        }
+        let _joining = unpoisoned(self.joining.lock());
+        let threads = mem::take(&mut unpoisoned(self.handles.lock()).by_worker);
+        for thread in threads.into_values() {
+            let _ = thread.join();
+        }
     }
 }

@@ -1,19 +1,21 @@
 //! Models of `executor_core`. Under loom a wait of under a minute times out at once and a longer
 //! one never does, so a lost wake-up is a deadlock.
 
-mod benches;
-mod roster;
+mod backup;
+mod prune;
+mod registry;
 mod sleep;
+mod spare;
+mod threads;
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use executor_core::{Config, Executor, Poll, Source, ThreadStart};
-use loom::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use loom::sync::atomic::{AtomicU64, fence};
+use executor_core::{Admission, Config, Executor, Poll, Source, ThreadStart};
+use loom::sync::atomic::AtomicU64;
+use loom::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::harness::{Plain, Token, join_workers, start_worker, unexplored};
 
@@ -24,10 +26,6 @@ type Factory = Box<dyn Fn(ThreadStart) -> io::Result<()> + Send + Sync>;
 const SOON: u64 = 8;
 /// This time never comes.
 const DISTANT: u64 = 9;
-
-loom::thread_local!(
-    static HAS_POLLED: Cell<bool> = Cell::new(false);
-);
 
 /// A source that keeps the letter of [`Source`]'s contract and orders nothing more.
 #[derive(Clone)]
@@ -48,9 +46,11 @@ struct Shared {
     is_busy: Mutex<bool>,
     /// Runs once, between a poll and the sleep that follows it.
     before_sleep: Mutex<Option<Job>>,
-    /// Whether any worker has slept twice with no poll in between.
-    has_stood_by: Mutex<bool>,
     _leak_check: Token,
+}
+
+fn short_lived(workers: usize) -> Config {
+    Config { keep_alive: Some(Duration::from_secs(1)), ..Config::new(workers) }
 }
 
 impl Agenda {
@@ -70,46 +70,46 @@ impl Agenda {
             now: Mutex::new(SOON - 1),
             is_busy: Mutex::default(),
             before_sleep: Mutex::default(),
-            has_stood_by: Mutex::default(),
             _leak_check: Token::new(),
         }))
     }
 
     /// With all its workers started, though they may not have run yet.
-    fn staffed(workers: usize) -> Self {
+    fn started(workers: usize) -> Self {
         let agenda = Self::new(Config::new(workers));
         unexplored(|| while agenda.executor().start_worker(&agenda).unwrap() {});
         agenda
     }
 
     /// Counts a piece of work in, and makes sure that it will have a thread.
-    fn admit(&self) -> io::Result<()> {
+    fn admit(&self) -> io::Result<Admission<'_, Self>> {
         self.0.unfinished.fetch_add(1, Relaxed);
-        fence(SeqCst);
-        self.executor().ensure_worker(self).inspect_err(|_| self.withdraw())
+        let admission = self.executor().admit(self);
+        if admission.is_err() {
+            self.withdraw();
+        }
+        admission
     }
 
     fn withdraw(&self) {
         self.0.unfinished.fetch_sub(1, Release);
-        fence(SeqCst);
-        self.executor().wake_if_drained(|| self.is_drained());
+        self.executor().work_left(self);
     }
 
     fn spawn(&self, job: impl FnOnce() + Send + 'static) {
-        self.admit().unwrap();
+        let _admission = self.admit().unwrap();
         self.executor().spawn(Box::new(job));
     }
 
     fn schedule(&self, time: u64, job: impl FnOnce() + Send + 'static) {
+        let _admission = self.admit().unwrap();
         self.publish(time, job);
-        self.executor().wake_by(time);
+        self.executor().poll_by(time);
     }
 
     fn publish(&self, time: u64, job: impl FnOnce() + Send + 'static) {
-        self.admit().unwrap();
         self.0.work.lock().unwrap().insert(time, Box::new(job));
         self.0.times.fetch_or(1 << time, Release);
-        fence(SeqCst);
     }
 
     fn take(&self, time: u64) -> Option<Job> {
@@ -153,7 +153,6 @@ impl Source for Agenda {
     }
 
     fn poll(&self) -> Poll<Job> {
-        HAS_POLLED.with(|has_polled| has_polled.set(true));
         if mem::take(&mut *self.0.is_busy.lock().unwrap()) {
             return Poll::Retry;
         }
@@ -200,7 +199,6 @@ impl Source for Agenda {
     }
 
     fn around_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
-        *self.0.has_stood_by.lock().unwrap() |= !HAS_POLLED.with(Cell::take);
         let job = self.0.before_sleep.lock().unwrap().take();
         job.into_iter().for_each(|job| job());
         sleep()

@@ -8,7 +8,7 @@ use crate::harness::{Latch, model, race};
 #[test]
 fn a_spawned_job_wakes_a_worker_that_is_going_to_sleep() {
     model(3, || {
-        let (agenda, ran) = (Agenda::staffed(1), Latch::default());
+        let (agenda, ran) = (Agenda::started(1), Latch::default());
         agenda.spawn(ran.opener());
         ran.wait();
         agenda.finish();
@@ -18,7 +18,7 @@ fn a_spawned_job_wakes_a_worker_that_is_going_to_sleep() {
 #[test]
 fn each_job_wakes_the_worker_again() {
     model(2, || {
-        let agenda = Agenda::staffed(1);
+        let agenda = Agenda::started(1);
         for ran in [Latch::default(), Latch::default()] {
             agenda.spawn(ran.opener());
             ran.wait();
@@ -30,7 +30,7 @@ fn each_job_wakes_the_worker_again() {
 #[test]
 fn an_earlier_deadline_wakes_the_leader() {
     model(3, || {
-        let (agenda, ran) = (Agenda::staffed(1), Latch::default());
+        let (agenda, ran) = (Agenda::started(1), Latch::default());
         agenda.schedule(DISTANT, || ());
         agenda.schedule(SOON, ran.opener());
         ran.wait();
@@ -40,9 +40,9 @@ fn an_earlier_deadline_wakes_the_leader() {
 }
 
 #[test]
-fn two_callers_that_ring_one_sleeper_both_get_their_work_run() {
+fn two_callers_that_notify_one_sleeper_both_get_their_work_run() {
     model(2, || {
-        let (agenda, first, second) = (Agenda::staffed(1), Latch::default(), Latch::default());
+        let (agenda, first, second) = (Agenda::started(1), Latch::default(), Latch::default());
         race(|| agenda.schedule(0, first.opener()), || agenda.schedule(1, second.opener()));
         first.wait();
         second.wait();
@@ -52,7 +52,7 @@ fn two_callers_that_ring_one_sleeper_both_get_their_work_run() {
 
 /// Checks that work which blocks, and the work that it waits for, get a worker each.
 fn runs_beside_blocked_work(submit: fn(&Agenda, Job, Job)) {
-    let (agenda, second_ran) = (Agenda::staffed(2), Latch::default());
+    let (agenda, second_ran) = (Agenda::started(2), Latch::default());
     submit(&agenda, Box::new(second_ran.waiter()), Box::new(second_ran.opener()));
     second_ran.wait();
     agenda.finish();
@@ -92,7 +92,7 @@ fn two_jobs_wake_two_workers() {
 fn a_job_that_is_taken_in_a_batch_is_stolen_from_a_blocked_worker() {
     model(2, || {
         runs_beside_blocked_work(|agenda, blocks, unblocks| {
-            // A worker that comes straight from another job has no seat to hand over.
+            // A worker that comes straight from another job has no wake-up to pass on.
             let (started, gate) = (Latch::default(), Latch::default());
             let (start, wait) = (started.opener(), gate.waiter());
             unexplored(|| {

@@ -3,12 +3,13 @@
 use std::io;
 
 use crossbeam_utils::CachePadded;
-use timer_wheel::front::{Outcome, Owner, Payload, Stage, contain};
+use executor_core::{Admission, contain};
+use timer_wheel::front::{Outcome, Owner, Payload, Stage};
 
 use super::{Engine, Shared, Timer};
 use crate::scope::Scope;
 use crate::stats::Event;
-use crate::sync::{AtomicUsize, Ordering, fence};
+use crate::sync::{AtomicUsize, Ordering};
 use crate::{ScheduleError, Unstarted, task};
 
 /// When a task is to start.
@@ -37,9 +38,10 @@ impl Cap {
     }
 
     #[inline]
-    fn take(&self) -> bool {
+    fn take(&self) -> Result<(), ScheduleError> {
         let take = |free: usize| free.checked_sub(1);
-        self.free.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok()
+        let taken = self.free.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
+        taken.map(drop).or(Err(ScheduleError::Full))
     }
 }
 
@@ -74,70 +76,60 @@ impl Engine {
         payload: P,
     ) -> Result<Owner<Shared, P::Output>, ScheduleError> {
         let shared = self.shared();
-        let exits = shared.executor.exits();
-        if let Err(error) = self.admit() {
-            return self.refuse(error, start, on_refusal, payload);
-        }
+        let admission = match self.admit() {
+            Ok(admission) => admission,
+            Err(error) => return self.refuse(error, start, on_refusal, payload),
+        };
         let owner = match start {
             Start::At(deadline) => self.timers().insert(deadline, payload),
             Start::Soon => {
                 let (owner, job) = self.timers().insert_queued(payload);
                 shared.executor.spawn(job);
+                let is_queued = |job: &Timer| job.stage() == Stage::Queued;
+                shared.executor.prune_jobs(|| shared.counters.tasks(), is_queued);
                 owner
             }
         };
-        // Both ways have passed a fence, so unlike the checks in `admit`, these are binding.
-        if shared.lifecycle.flags().is_shut_down() || !shared.executor.is_staffed() {
-            self.settle_race(owner.timer(), exits)?;
+        // Both `insert` and `spawn` pass a fence after they publish the task. So a worker's exit or
+        // a shutdown that has missed the task is seen by the two checks below.
+        if let Err(error) = admission.complete_fenced() {
+            withdraw(owner.timer(), error)?;
+        }
+        if shared.lifecycle.flags().is_shut_down() {
+            self.cancel_if_too_late(owner.timer());
         }
         Ok(owner)
     }
 
+    /// Counts a task in, and starts a thread for it. A failure here leaves nothing queued.
     #[inline]
-    fn admit(&self) -> Result<(), ScheduleError> {
+    fn admit(&self) -> Result<Admission<'_, Self>, ScheduleError> {
         let shared = self.shared();
         if shared.lifecycle.flags().is_shut_down() {
             return Err(ScheduleError::ShutDown);
         }
-        if shared.cap.as_ref().is_some_and(|cap| !cap.take()) {
-            return Err(ScheduleError::Full);
+        if let Some(cap) = &shared.cap {
+            cap.take()?;
         }
         shared.counters.count(Event::Accepted);
-        if shared.executor.is_staffed() { Ok(()) } else { self.staff() }
+        shared.executor.admit_unfenced(self).map_err(|error| self.undo_admission(error))
     }
 
-    /// Starts a thread before the task is published, so that a failure leaves nothing queued.
     #[cold]
-    fn staff(&self) -> Result<(), ScheduleError> {
-        let shared = self.shared();
-        shared.executor.ensure_worker(self).map_err(|error| {
-            shared.depart(Event::Left);
-            fence(Ordering::SeqCst);
-            if shared.executor.wake_if_drained(|| shared.is_drained()) {
-                shared.executor.finish(self);
-            }
-            no_thread(&error)
-        })
+    fn undo_admission(&self, error: io::Error) -> ScheduleError {
+        self.shared().depart(Event::Left);
+        self.shared().executor.work_left(self);
+        no_thread(error)
     }
 
-    /// The pool may have been shut down, or lost a worker, while the task was on its way in.
+    /// The pool was shut down while the task was on its way in.
     #[cold]
-    fn settle_race(&self, timer: &Timer, exits: usize) -> Result<(), ScheduleError> {
-        let Shared { executor, lifecycle, .. } = self.shared();
-        if !lifecycle.flags().is_shut_down() {
-            if let Err(error) = executor.restaff(self, exits) {
-                task::cancel_waiting(timer);
-                if matches!(timer.stage(), Stage::Cancelling | Stage::Ended(Outcome::Cancelled)) {
-                    return Err(no_thread(&error));
-                }
-            }
-        }
+    fn cancel_if_too_late(&self, timer: &Timer) {
         task::cancel_if_excluded(timer);
         // The policies may allow the task, but the pool can have terminated without counting it.
-        if lifecycle.flags().is_shut_down() && !executor.has_worker() {
+        if !self.shared().executor.has_worker() {
             task::cancel_waiting(timer);
         }
-        Ok(())
     }
 
     #[cold]
@@ -167,6 +159,21 @@ impl Engine {
     }
 }
 
-fn no_thread(error: &io::Error) -> ScheduleError {
-    ScheduleError::NoThread(error.kind())
+/// Takes back a published task whose last worker has exited and could not be replaced. The call
+/// succeeds after all if another caller's worker has got to the task first.
+#[cold]
+fn withdraw(timer: &Timer, error: io::Error) -> Result<(), ScheduleError> {
+    let error = no_thread(error);
+    task::cancel_waiting(timer);
+    match timer.stage() {
+        Stage::Cancelling | Stage::Ended(Outcome::Cancelled) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn no_thread(error: io::Error) -> ScheduleError {
+    let kind = error.kind();
+    // A factory's error can hold anything.
+    contain(|| drop(error));
+    ScheduleError::NoThread(kind)
 }

@@ -1,8 +1,10 @@
 //! The users' code that a pool was built with.
 
 use std::any::Any;
-use std::io;
 use std::sync::Mutex;
+use std::{io, mem};
+
+use executor_core::contain;
 
 use crate::task::Wrapper;
 use crate::{ScheduleError, TaskInfo, TaskRef, ThreadStart, Unstarted};
@@ -19,4 +21,20 @@ pub(crate) struct Hooks {
     pub(crate) on_panic: Option<Box<OnPanic>>,
     pub(crate) decorate: Option<Box<Decorate>>,
     pub(crate) on_terminated: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+}
+
+/// Whoever lets go of the pool last drops the hooks, and that can be a worker or a `cancel`. Each
+/// is contained on its own, since a second panic during the first would abort the process.
+impl Drop for Hooks {
+    fn drop(&mut self) {
+        fn discard(hook: &mut impl Default) {
+            contain(|| drop(mem::take(hook)));
+        }
+        let Self { thread_factory, on_rejected, on_panic, decorate, on_terminated } = self;
+        discard(thread_factory);
+        discard(on_rejected);
+        discard(on_panic);
+        discard(decorate);
+        discard(on_terminated);
+    }
 }

@@ -5,16 +5,11 @@
 //! schedule, move, re-arm: publish the task;  fence;  read the flags, and cancel it if excluded
 //! ```
 //!
-//! Whichever fence comes second, its thread sees the other's write, so no task is stranded.
+//! One of the two fences comes first. If the caller's does, the sweep finds the task. If that of
+//! the shutdown does, the caller sees the flags. Either way an excluded task is cancelled.
 //!
-//! A cancel needs a fence of its own only if something waits for the pool to drain:
-//!
-//! ```text
-//! shutdown, zero workers: set the flag;    sweep the slots;  see if the pool is drained
-//! cancel:                 count the task;  end it lightly;   if the flag is set, fence and wake
-//! ```
-//!
-//! A light end acts as a fence towards a sweep, so one of the two sees the other.
+//! The flags say only which tasks the pool takes and keeps. When workers exit, and when the pool
+//! terminates, is for the executor to decide, which is closed after the sweep.
 
 use std::time::Duration;
 
@@ -26,19 +21,17 @@ use crate::sync::{AtomicU8, Ordering};
 const SHUT_DOWN: u8 = 1;
 /// Set by `shutdown_now`. It overrides both policies.
 const HALTED: u8 = 1 << 1;
-const TERMINATED: u8 = 1 << 2;
-/// The last worker may want to exit before shutdown.
-const MAY_LINGER: u8 = 1 << 5;
 
 /// A kind of task that may go on after shutdown.
 #[derive(Clone, Copy)]
 pub(crate) enum Policy {
-    Delayed = 1 << 3,
-    Periodic = 1 << 4,
+    Delayed = 1 << 2,
+    Periodic = 1 << 3,
 }
 
 pub(crate) struct Lifecycle {
     flags: AtomicU8,
+    /// Set once `on_terminated` has returned.
     terminated: Signal,
 }
 
@@ -52,17 +45,8 @@ impl Flags {
         self.0 & SHUT_DOWN != 0
     }
 
-    #[inline]
-    pub(crate) fn awaits_drain(self) -> bool {
-        self.0 & (SHUT_DOWN | MAY_LINGER) != 0
-    }
-
     pub(crate) fn is_halted(self) -> bool {
         self.0 & HALTED != 0
-    }
-
-    pub(crate) fn is_terminated(self) -> bool {
-        self.0 & TERMINATED != 0
     }
 
     #[inline]
@@ -100,9 +84,8 @@ impl Lifecycle {
         self.raise(SHUT_DOWN)
     }
 
-    pub(crate) fn allow_lingering(&self) {
-        self.raise(MAY_LINGER);
-    }
+    /// Does nothing: the executor alone knows when a worker lingers. It goes with its one caller.
+    pub(crate) fn allow_lingering(&self) {}
 
     pub(crate) fn halt(&self) {
         self.raise(SHUT_DOWN | HALTED);
@@ -116,11 +99,10 @@ impl Lifecycle {
     }
 
     pub(crate) fn mark_terminated(&self) {
-        self.raise(TERMINATED);
         self.terminated.set();
     }
 
     pub(crate) fn wait_terminated(&self, limit: Duration) -> bool {
-        self.flags().is_terminated() || self.terminated.wait(Limit::after(limit))
+        self.terminated.wait(Limit::after(limit))
     }
 }

@@ -5,7 +5,6 @@ use timer_wheel::front::Stage;
 use super::lifecycle::Flags;
 use super::{Engine, Policy, Timer};
 use crate::stats::Event;
-use crate::sync::{Ordering, fence};
 use crate::{Unstarted, task};
 
 impl Engine {
@@ -17,11 +16,12 @@ impl Engine {
     pub(crate) fn shutdown_now(&self) -> Vec<Unstarted> {
         let shared = self.shared();
         shared.lifecycle.halt();
-        let hand_back = |timer| {
+        let detached = self.timers().detach_all();
+        let mut unstarted = Vec::with_capacity(detached.len());
+        for timer in detached {
             shared.depart(Event::Left);
-            Unstarted::new(self, timer)
-        };
-        let unstarted = self.timers().detach_all().map(hand_back).collect();
+            unstarted.push(Unstarted::new(self, timer));
+        }
         // Only now, or a task that stops at once would free its worker for the next in line.
         for timer in self.timers().find(|stage, _| stage == Stage::Running) {
             task::cancel(&timer);
@@ -47,20 +47,15 @@ impl Engine {
         }
     }
 
-    /// Lets the last worker exit once it has no tasks, by the second protocol in `lifecycle`.
-    pub(crate) fn allow_lingering(&self) {
-        self.shared().lifecycle.allow_lingering();
-        self.timers().fence_light_ends();
-    }
-
     /// A task has been cancelled, and may have been the last that a worker or termination awaits.
-    #[inline(never)]
+    #[cold]
     pub(crate) fn notice_drain(cancelled: &Timer) {
-        let shared = cancelled.host();
-        fence(Ordering::SeqCst);
-        if shared.executor.wake_if_drained(|| shared.is_drained()) {
-            // If the pool is gone as well as its workers, nobody is left to see it terminate.
-            Self::of(cancelled).inspect(|engine| shared.executor.finish(engine));
+        // Asked first, since getting hold of the engine writes to lines that all callers share.
+        if cancelled.host().is_drained() {
+            // If the pool is gone, so are its workers, and nobody is left to see it terminate.
+            if let Some(engine) = Self::of(cancelled) {
+                engine.shared().executor.work_left(&engine);
+            }
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::io;
 use std::time::Duration;
 
+use executor_core::contain;
+
 use super::ScheduledPool;
 use crate::engine::Policy;
 use crate::{Stats, Unstarted, scope};
@@ -17,28 +19,25 @@ impl ScheduledPool {
     pub fn prestart(&self) -> io::Result<usize> {
         let executor = &self.engine.shared().executor;
         let mut started = 0;
-        while started < executor.size()
-            && !self.is_shutdown()
-            && executor.start_worker(&self.engine)?
-        {
+        while started < executor.size() && !self.is_shutdown() {
+            if !executor.start_worker(&self.engine)? {
+                break;
+            }
             started += 1;
         }
         Ok(started)
     }
 
     /// Changes the number of workers. Raising it starts one thread for each pending task, up to the
-    /// difference. Lowering it disturbs no task: spare workers exit between runs. Lowering it to
-    /// zero takes a look at every task.
+    /// difference. Lowering it disturbs no task: spare workers exit between runs.
     #[doc(alias = "setCorePoolSize")]
     pub fn set_workers(&self, workers: usize) {
         let shared = self.engine.shared();
-        if workers == 0 {
-            self.engine.allow_lingering();
-        }
         let added = workers.saturating_sub(shared.executor.resize(workers));
         for _ in 0..shared.counters.snapshot().pending.min(added as u64) {
-            // Pending tasks have a thread already, so a failure loses nothing.
-            if !matches!(shared.executor.start_worker(&self.engine), Ok(true)) {
+            // Pending tasks have a thread already, and the next call or run tries again.
+            let start = || matches!(shared.executor.start_worker(&self.engine), Ok(true));
+            if contain(start) != Some(true) {
                 break;
             }
         }
@@ -84,11 +83,19 @@ impl ScheduledPool {
     }
 
     /// Calls [`shutdown`](Self::shutdown) and waits for termination, which includes waiting for the
-    /// delayed tasks that still run. From the pool's own tasks and hooks it does not wait.
+    /// delayed tasks that still run. It then joins the threads that the pool has spawned, so their
+    /// thread-locals have been dropped. A thread that a factory spawns by other means than
+    /// [`ThreadStart::spawn`](crate::ThreadStart::spawn) is for its owner to join.
+    ///
+    /// From the pool's own tasks and hooks it does not wait.
     #[doc(alias = "close")]
     pub fn shutdown_and_wait(&self) {
         self.shutdown();
-        self.wait_terminated(Duration::MAX);
+        let shared = self.engine.shared();
+        if !scope::is_inside_pool(shared) {
+            shared.lifecycle.wait_terminated(Duration::MAX);
+            shared.executor.join_threads();
+        }
     }
 
     /// Waits at most `limit` of real time for termination, and returns whether it has come. It does
@@ -110,6 +117,6 @@ impl ScheduledPool {
     /// [`on_terminated`](crate::Builder::on_terminated) has returned.
     #[doc(alias = "isTerminated")]
     pub fn is_terminated(&self) -> bool {
-        self.engine.shared().lifecycle.flags().is_terminated()
+        self.engine.shared().lifecycle.wait_terminated(Duration::ZERO)
     }
 }

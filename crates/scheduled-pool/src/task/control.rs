@@ -89,8 +89,9 @@ fn end_cancelled(shared: &Shared, timer: &Timer, cancelling: Cancelling<'_, Shar
         return;
     }
     shared.depart(Event::Cancelled);
-    cancelling.end_lightly();
-    if shared.lifecycle.flags().awaits_drain() {
+    // This makes the end visible and then passes a fence, which `awaits_drain` asks for.
+    drop(cancelling);
+    if shared.executor.awaits_drain() {
         Engine::notice_drain(timer);
     }
 }
@@ -101,19 +102,23 @@ pub(crate) fn reschedule(timer: &Timer, deadline: impl FnOnce(&Shared) -> u64) -
     timer.prefetch();
     let shared = timer.host();
     let deadline = deadline(shared);
-    if shared.lifecycle.flags().is_shut_down() || !timer.move_to(deadline) {
+    if shared.lifecycle.flags().is_shut_down() {
         return false;
     }
-    if shared.lifecycle.flags().is_shut_down() {
+    let was_moved = timer.move_to(deadline);
+    if was_moved && shared.lifecycle.flags().is_shut_down() {
         cancel_if_excluded(timer);
     }
-    true
+    was_moved
 }
 
 /// Waits for the task to end, unless it is the task that is asking. Says whether it has.
 pub(super) fn wait(timer: &Timer, limit: Duration) -> bool {
     let has_ended = |timer: &Timer| timer.outcome().is_some();
-    has_ended(timer) || !scope::is_inside_task(timer) && wait_until(timer, limit, has_ended)
+    if has_ended(timer) || scope::is_inside_task(timer) {
+        return has_ended(timer);
+    }
+    wait_until(timer, limit, has_ended)
 }
 
 /// Waits for a condition that comes true when the task ends or is asked to stop.

@@ -1,10 +1,10 @@
-//! Workers that leave the next deadline to another: followers, and those that stand by.
+//! Workers that leave the next deadline to another: followers, and those that back off.
 
 use super::*;
 use crate::harness::{Latch, let_workers_rest, model};
 
 #[test]
-fn a_follower_that_sits_down_after_both_watchers_have_left_takes_over() {
+fn a_follower_that_arrives_after_both_watchers_have_left_takes_over() {
     model(1, || {
         let agenda = Agenda::new(Config::new(3));
         let (scheduled, ran) = (Latch::default(), Latch::default());
@@ -13,38 +13,38 @@ fn a_follower_that_sits_down_after_both_watchers_have_left_takes_over() {
         // The two are not woken until a third has polled. Then each finds earlier work that blocks.
         let (inner, latch, announce) = (agenda.clone(), ran.clone(), scheduled.opener());
         *agenda.0.before_sleep.lock().unwrap() = Some(Box::new(move || {
-            inner.executor().wake_by(SOON);
+            inner.executor().poll_by(SOON);
             (0..2).for_each(|time| inner.schedule(time, latch.waiter()));
             announce();
         }));
         // This starts the third. At its bound, loom runs the oldest thread that can run, so the one
         // that is preempted must be the newest.
-        unexplored(|| agenda.publish(SOON, ran.opener()));
+        unexplored(|| {
+            let _admission = agenda.admit().unwrap();
+            agenda.publish(SOON, ran.opener());
+        });
         scheduled.wait();
         ran.wait();
         agenda.finish();
     });
 }
 
-/// Two workers and a distant deadline. The first to poll is turned away, and naps.
-fn with_a_napping_worker() -> Agenda {
-    let agenda = Agenda::staffed(2);
+/// Two workers and a distant deadline. The first to poll is turned away, and backs off.
+fn with_a_worker_that_backs_off() -> Agenda {
+    let agenda = Agenda::started(2);
     *agenda.0.is_busy.lock().unwrap() = true;
     unexplored(|| agenda.schedule(DISTANT, || ()));
     agenda
 }
 
 #[test]
-fn a_worker_that_stands_by_takes_over_from_a_leader_that_blocks() {
-    let stood_by = model(2, || {
-        let (agenda, ran) = (with_a_napping_worker(), Latch::default());
+fn a_worker_that_backs_off_takes_over_from_a_leader_that_blocks() {
+    model(2, || {
+        let (agenda, ran) = (with_a_worker_that_backs_off(), Latch::default());
         agenda.schedule(0, ran.waiter());
         agenda.schedule(SOON, ran.opener());
         ran.wait();
-        let stood_by = *agenda.0.has_stood_by.lock().unwrap();
         unexplored(|| agenda.cancel(DISTANT));
         agenda.finish();
-        stood_by
     });
-    assert_eq!(stood_by, [false, true]);
 }

@@ -7,16 +7,12 @@ use executor_core::Pool;
 use super::*;
 use crate::harness::{Latch, model, race};
 
-fn short_lived(workers: usize) -> Config {
-    Config { keep_alive: Some(Duration::from_secs(1)), ..Config::new(workers) }
-}
-
 #[test]
 fn two_first_callers_start_one_worker() {
     model(2, || {
         let agenda = Agenda::new(Config::new(1));
         let start = || {
-            agenda.executor().ensure_worker(&agenda).unwrap();
+            let _admission = agenda.executor().admit(&agenda).unwrap();
             assert!(agenda.executor().has_worker());
         };
         race(start, start);
@@ -35,7 +31,7 @@ fn a_caller_does_not_rely_on_a_start_that_fails() {
         };
         let agenda = Agenda::with_factory(Config::new(1), Box::new(fail_once));
         let start = || {
-            let is_ok = agenda.executor().ensure_worker(&agenda).is_ok();
+            let is_ok = agenda.executor().admit(&agenda).is_ok();
             assert!(!is_ok || agenda.executor().has_worker());
             is_ok
         };
@@ -55,6 +51,26 @@ fn work_that_races_the_last_workers_retirement_gets_a_thread() {
         join_workers();
         assert!(!agenda.executor().has_worker());
     });
+}
+
+#[test]
+fn admitted_work_keeps_the_last_worker_if_no_other_can_start() {
+    let admitted = model(3, || {
+        let has_started = AtomicBool::new(false);
+        let only_once = move |start| match has_started.swap(true, Relaxed) {
+            false => start_worker(start),
+            true => Err(io::Error::other("no thread")),
+        };
+        let agenda = Agenda::with_factory(short_lived(1), Box::new(only_once));
+        agenda.executor().start_worker(&agenda).unwrap();
+        let Ok(admission) = agenda.admit() else { return false };
+        let ran = Latch::default();
+        agenda.executor().spawn(Box::new(ran.opener()));
+        drop(admission);
+        ran.wait();
+        true
+    });
+    assert_eq!(admitted, [false, true]);
 }
 
 #[test]
@@ -83,7 +99,7 @@ fn a_worker_that_stays_for_one_timer_leaves_when_that_is_cancelled() {
 #[test]
 fn a_surplus_worker_leaves_and_the_other_runs_the_work() {
     model(2, || {
-        let (agenda, ran) = (Agenda::staffed(2), Latch::default());
+        let (agenda, ran) = (Agenda::started(2), Latch::default());
         agenda.schedule(SOON, ran.opener());
         agenda.executor().resize(1);
         ran.wait();
@@ -94,7 +110,7 @@ fn a_surplus_worker_leaves_and_the_other_runs_the_work() {
 #[test]
 fn a_surplus_worker_leaves_its_jobs_to_the_other() {
     model(2, || {
-        let (agenda, ran) = (Agenda::staffed(2), Latch::default());
+        let (agenda, ran) = (Agenda::started(2), Latch::default());
         let (inner, job) = (agenda.clone(), ran.opener());
         agenda.spawn(move || {
             inner.executor().resize(1);
@@ -108,7 +124,7 @@ fn a_surplus_worker_leaves_its_jobs_to_the_other() {
 #[test]
 fn resizing_to_zero_lets_a_sleeping_worker_leave() {
     model(3, || {
-        let agenda = Agenda::staffed(1);
+        let agenda = Agenda::started(1);
         agenda.executor().resize(0);
         join_workers();
         assert_eq!(agenda.executor().worker_counts(), (0, 1));
@@ -118,7 +134,7 @@ fn resizing_to_zero_lets_a_sleeping_worker_leave() {
 #[test]
 fn closing_terminates_once_after_the_last_job() {
     model(1, || {
-        let agenda = Agenda::staffed(2);
+        let agenda = Agenda::started(2);
         let terminations = agenda.0.terminations.clone();
         agenda.spawn(move || assert_eq!(terminations.get(), 0));
         agenda.close();

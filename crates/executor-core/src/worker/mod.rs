@@ -1,0 +1,206 @@
+//! The loop of one worker thread.
+//!
+//! # Why a pool that has shrunk grows again
+//!
+//! Each admission starts a worker until there are enough, so at first no work lacks one. That ends
+//! when a worker exits, a start fails or the size is raised: the pool is then *short*. Waiting work
+//! could now fall due while every worker is blocked, with no further call to start a thread. So in
+//! a short pool the workers keep one of their number spare:
+//!
+//! ```text
+//! about to run:   leave the wait queue;  fence;  if short, and nobody sleeps, start a worker
+//! about to exit:  announce the exit;     fence;  if nobody sleeps or lingers, linger
+//! ```
+//!
+//! Both apply only while there is more work than the busy workers have in hand. If the runner's
+//! fence comes first, the other sees that the runner no longer sleeps, and stays. Otherwise the
+//! runner sees the announcement, and starts a worker unless it finds that the other has stayed.
+
+mod start;
+
+use std::mem;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::Instant;
+
+use crossbeam_utils::Backoff;
+
+use crate::contain::contain;
+use crate::executor::Executor;
+use crate::idle::Alarm;
+use crate::queues::Local;
+use crate::registry::{ExitReason, Verdict, WorkerId, flag};
+use crate::source::{Poll, Source};
+use crate::sync::{BUSY_RETRIES, now};
+
+fn run<S: Source>(source: &S, id: WorkerId) {
+    let executor = source.executor();
+    let queue = executor.queues.attach(id.number);
+    let mut worker =
+        Worker { source, executor, id, queue, was_idle: true, idle_since: None, lingers: false };
+    while worker.take_turn().is_continue() {}
+    drop(worker);
+    // The next worker takes over our deadline and our jobs, or exits in turn.
+    executor.wake();
+    executor.try_terminate(source);
+}
+
+struct Worker<'a, S: Source> {
+    source: &'a S,
+    executor: &'a Executor<S::Job>,
+    id: WorkerId,
+    queue: Local<'a, S::Job>,
+    /// Whether wakers may have counted on this worker since it last ran anything.
+    was_idle: bool,
+    /// Only kept where there is a keep-alive.
+    idle_since: Option<Instant>,
+    lingers: bool,
+}
+
+impl<S: Source> Worker<'_, S> {
+    /// Runs one piece of timed work, then spawned jobs until more is due; or else sleeps.
+    fn take_turn(&mut self) -> ControlFlow<()> {
+        if self.is(flag::SURPLUS) {
+            self.retire(ExitReason::Surplus)?;
+        }
+        let mut alarm = match self.poll() {
+            Poll::Ready(due) => {
+                self.before_work();
+                self.source.run_due(due);
+                None
+            }
+            Poll::Retry => Some(Alarm::BackOff),
+            Poll::Idle { next_due, wake_at } => Some(Alarm::Deadline { next_due, wake_at }),
+        };
+        while let Some((job, took_more)) = self.queue.pop(alarm.is_some()) {
+            if took_more {
+                // A worker may have gone to sleep while the batch was in neither queue.
+                self.executor.wake();
+            }
+            self.before_work();
+            self.source.run(job);
+            alarm = None;
+            if self.source.is_due() || self.is(flag::SURPLUS) {
+                break;
+            }
+        }
+        match alarm {
+            Some(alarm) => self.sleep(alarm),
+            None => Continue(()),
+        }
+    }
+
+    fn is(&self, flags: u64) -> bool {
+        self.executor.registry.summary().has(flags)
+    }
+
+    /// Polls the source, and tries a few more times if another thread is in the way.
+    fn poll(&self) -> Poll<S::Due> {
+        let (backoff, mut retries) = (Backoff::new(), 0..BUSY_RETRIES);
+        loop {
+            match self.source.poll() {
+                Poll::Retry if retries.next().is_some() => backoff.spin(),
+                poll => return poll,
+            }
+        }
+    }
+
+    /// The work ahead may block, so another worker must be ready for whatever else is waiting.
+    fn before_work(&mut self) {
+        if self.was_idle {
+            self.hand_over();
+        }
+        if self.is(flag::SHORT) {
+            self.start_spare();
+        }
+    }
+
+    /// Wakers may have counted on this worker, so it passes their wake-up on.
+    #[cold]
+    fn hand_over(&mut self) {
+        self.was_idle = false;
+        self.idle_since = None;
+        if mem::take(&mut self.lingers) {
+            self.executor.registry.stop_lingering(self.id);
+        }
+        if self.executor.queues.is_empty() {
+            self.executor.wake_by(self.source.next_due());
+        } else {
+            self.executor.wake();
+        }
+    }
+
+    #[cold]
+    fn start_spare(&self) {
+        let Self { source, executor, .. } = *self;
+        if !executor.idle.has_sleeper()
+            && (!executor.queues.is_empty() || source.has_work_beyond(executor.worker_counts().0))
+        {
+            // If this fails the pool is still short, so the next call or run tries again.
+            contain(|| drop(executor.start_worker(source)));
+        }
+    }
+
+    /// Sleeps once, unless it is time to exit.
+    #[inline(never)]
+    fn sleep(&mut self, alarm: Alarm) -> ControlFlow<()> {
+        let Self { source, executor, .. } = *self;
+        let keep_alive = executor.registry.keep_alive();
+        let mut exit_at = None;
+        if let Some(keep_alive) = keep_alive {
+            exit_at = self.idle_since.get_or_insert_with(now).checked_add(keep_alive);
+        }
+        let idle_too_long = exit_at.is_some_and(|exit_at| exit_at <= now());
+        if idle_too_long {
+            self.retire(ExitReason::IdleTooLong)?;
+            if !self.lingers {
+                // It stays because work has just come.
+                self.idle_since = None;
+                return Continue(());
+            }
+            exit_at = None;
+        } else if self.is(flag::CLOSED) && source.is_drained() {
+            self.retire(ExitReason::Drained)?;
+        }
+        let has_work = || {
+            matches!(alarm, Alarm::Deadline { next_due, .. } if source.next_due() < next_due)
+                || !executor.queues.is_empty()
+                || self.is(flag::SURPLUS)
+                || executor.registry.keep_alive() != keep_alive
+                || (idle_too_long || self.is(flag::CLOSED)) && source.is_drained()
+        };
+        source.around_sleep(|| executor.idle.sleep(alarm, exit_at, has_work));
+        self.was_idle = true;
+        Continue(())
+    }
+
+    /// Breaks if this worker is to exit.
+    #[cold]
+    fn retire(&mut self, reason: ExitReason) -> ControlFlow<()> {
+        self.queue.share_all();
+        let judge = |others, one_lingers| self.judge(reason, others, one_lingers);
+        let verdict = self.executor.registry.retire(self.id, judge);
+        self.lingers = verdict == Verdict::Lingers;
+        // Others may have missed our jobs on their way to the shared queue.
+        self.was_idle = true;
+        if verdict == Verdict::Exits { Break(()) } else { Continue(()) }
+    }
+
+    /// Whether the other workers can do without this one, given that it is not surplus.
+    fn judge(&self, reason: ExitReason, others: usize, one_lingers: bool) -> Verdict {
+        let Self { source, executor, .. } = *self;
+        // Cancelled jobs count too: the source has forgotten them, but somebody must drop them.
+        if reason == ExitReason::Surplus || !executor.queues.is_empty() {
+            Verdict::Stays
+        } else if source.is_drained() {
+            Verdict::Exits
+        } else if others == 0 {
+            Verdict::Lingers
+        } else if source.is_due() {
+            Verdict::Stays
+        } else if !one_lingers && !executor.idle.has_sleeper() && source.has_work_beyond(others) {
+            Verdict::Lingers
+        } else {
+            Verdict::Exits
+        }
+    }
+}
