@@ -1,23 +1,21 @@
 //! The wheel with a thread of its own, delivering on a channel.
 
 use std::error::Error;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
-use std::sync::{Arc, OnceLock};
-use std::thread::{self, Thread};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use crossbeam_channel::{Receiver, Sender};
 
-use crate::front::{
-    Cancelling, Config, Host, Payload, Poll, Running, Timeline, Timer, Timers, after, contain,
-};
+use crate::front::{Config, Host, Payload, Running, Timeline, Timer, after, contain};
+use crate::thread::{ThreadHost, TimerThread, Unparker};
 
 /// A thread that sends values on a channel when their deadlines come: never early, and in order of
 /// deadline, then of insertion. Inserting, cancelling and rescheduling take no lock.
 ///
-/// Clones share the thread. When the last is dropped, the thread drops the values that are not yet
-/// due and exits, and the channel disconnects.
+/// Clones share the thread. When the last is dropped, the thread delivers the values that are due,
+/// drops the others and exits, and the channel disconnects.
 ///
 /// ```
 /// use std::time::Duration;
@@ -28,7 +26,7 @@ use crate::front::{
 /// assert_eq!(expired.recv()?, "ping");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Driver<T: Send + 'static>(Arc<StopOnDrop<T>>);
+pub struct Driver<T: Send + 'static>(Arc<TimerThread<Outlet<T>>>);
 
 /// A value on its way through a [`Driver`]. Dropping this leaves it to be delivered.
 pub struct Delivery<T: Send + 'static>(Timer<Outlet<T>>);
@@ -37,17 +35,13 @@ pub struct Delivery<T: Send + 'static>(Timer<Outlet<T>>);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Disconnected<T>(pub T);
 
-struct StopOnDrop<T: Send + 'static>(Timers<Outlet<T>>);
-
 struct Outlet<T> {
     timeline: Timeline,
+    thread: Unparker,
     /// Taken when the thread exits: a `Delivery` keeps the outlet alive, but not the channel.
-    sender: std::sync::Mutex<Option<Sender<T>>>,
-    thread: OnceLock<Thread>,
-    /// The time that the thread sleeps until, or zero while it is awake.
-    sleeping_until: AtomicU64,
-    stopped: AtomicBool,
-    has_exited: AtomicBool,
+    sender: Mutex<Option<Sender<T>>>,
+    /// Set when a delivery has found the receiver gone.
+    is_disconnected: AtomicBool,
 }
 
 struct Letter<T>(T);
@@ -61,19 +55,14 @@ impl<T: Send + 'static> Driver<T> {
     /// If the thread cannot be started.
     pub fn start(tick: Duration) -> io::Result<(Self, Receiver<T>)> {
         let (sender, receiver) = crossbeam_channel::unbounded();
-        let outlet = Outlet {
+        let thread = TimerThread::new(Config { tick, ..Config::default() }, |thread| Outlet {
             timeline: Timeline::starting_now(),
-            sender: Some(sender).into(),
-            thread: OnceLock::new(),
-            sleeping_until: AtomicU64::new(0),
-            stopped: AtomicBool::new(false),
-            has_exited: AtomicBool::new(false),
-        };
-        let timers = Timers::new(outlet, Config { tick, ..Config::default() });
-        let polled = timers.clone();
-        let driver = thread::Builder::new().name("timer-wheel".into()).spawn(|| drive(polled))?;
-        timers.host().thread.get_or_init(|| driver.thread().clone());
-        Ok((Self(Arc::new(StopOnDrop(timers))), receiver))
+            thread,
+            sender: Mutex::new(Some(sender)),
+            is_disconnected: AtomicBool::new(false),
+        });
+        thread.start()?;
+        Ok((Self(Arc::new(thread)), receiver))
     }
 
     /// Delivers `value` after `delay`. A delay too long to represent never ends.
@@ -82,7 +71,7 @@ impl<T: Send + 'static> Driver<T> {
     ///
     /// Hands the value back if the receiver is known to be gone.
     pub fn insert(&self, delay: Duration, value: T) -> Result<Delivery<T>, Disconnected<T>> {
-        self.insert_for(after(self.0.0.host().timeline.now(), delay), value)
+        self.insert_for(after(self.0.timers().host().timeline.now(), delay), value)
     }
 
     /// Delivers `value` at `deadline`, or at once if that is past.
@@ -91,12 +80,12 @@ impl<T: Send + 'static> Driver<T> {
     ///
     /// Hands the value back if the receiver is known to be gone.
     pub fn insert_at(&self, deadline: Instant, value: T) -> Result<Delivery<T>, Disconnected<T>> {
-        self.insert_for(self.0.0.host().timeline.time(deadline), value)
+        self.insert_for(self.0.timers().host().timeline.time(deadline), value)
     }
 
     fn insert_for(&self, deadline: u64, value: T) -> Result<Delivery<T>, Disconnected<T>> {
-        let timers = &self.0.0;
-        if timers.host().stopped.load(Ordering::Relaxed) {
+        let timers = self.0.timers();
+        if timers.host().is_disconnected.load(Ordering::Relaxed) {
             return Err(Disconnected(value));
         }
         Ok(Delivery(timers.insert(deadline, Letter(value)).timer().clone()))
@@ -106,7 +95,7 @@ impl<T: Send + 'static> Driver<T> {
 impl<T: Send + 'static> Delivery<T> {
     /// Drops the value and returns `true`, unless it has been delivered or cancelled already.
     pub fn cancel(&self) -> bool {
-        self.0.cancel_waiting().map(Cancelling::end_lightly).is_some()
+        self.0.cancel_waiting().is_some()
     }
 
     /// Moves the delivery to `delay` from now. Returns `false` if it is too late for that.
@@ -120,54 +109,36 @@ impl<T: Send + 'static> Delivery<T> {
     }
 }
 
-fn drive<T: Send + 'static>(timers: Timers<Outlet<T>>) {
-    let outlet = timers.host();
-    // Unmodelled: this thread is not loom's. The last polls must see every insertion.
-    while !outlet.stopped.load(Ordering::Acquire) {
-        match timers.poll(|| outlet.timeline.now()) {
-            Poll::Due(claim) => claim.fire(),
-            Poll::Busy => thread::yield_now(),
-            Poll::Idle { next_due, wake_at } => {
-                // The sleeper's half of the protocol that `Host::wake_by` describes.
-                outlet.sleeping_until.store(next_due, Ordering::Relaxed);
-                // Unmodelled: this thread is not loom's. The models of the inbox go to sleep in the
-                // same way.
-                fence(Ordering::SeqCst);
-                if timers.next_due() >= next_due && !outlet.stopped.load(Ordering::Relaxed) {
-                    match outlet.timeline.alarm(wake_at) {
-                        Some(at) => thread::park_timeout(at.duration_since(Instant::now())),
-                        None => thread::park(),
-                    }
-                }
-                outlet.sleeping_until.store(0, Ordering::Relaxed);
-            }
-        }
-    }
-    let now = outlet.timeline.now();
-    while let Poll::Due(claim) = timers.poll(|| now) {
-        claim.fire();
-    }
-    outlet.with_sender(Option::take);
-    outlet.has_exited.store(true, Ordering::Relaxed);
-    timers.tidy();
-}
-
 impl<T> Outlet<T> {
     /// Only the driver's thread comes here.
     fn with_sender<R>(&self, f: impl FnOnce(&mut Option<Sender<T>>) -> R) -> R {
-        f(&mut self.sender.lock().unwrap_or_else(std::sync::PoisonError::into_inner))
+        f(&mut self.sender.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
 impl<T: Send + 'static> Host for Outlet<T> {
     fn wake_by(&self, time: u64) {
-        if time < self.sleeping_until.load(Ordering::Relaxed) {
-            self.thread.get().inspect(|thread| thread.unpark());
-        }
+        self.thread.wake_by(time);
     }
 
     fn is_polled(&self) -> bool {
-        !self.has_exited.load(Ordering::Relaxed)
+        self.thread.is_polled()
+    }
+}
+
+impl<T: Send + 'static> ThreadHost for Outlet<T> {
+    const THREAD_NAME: &str = "timer-wheel";
+
+    fn now(&self) -> u64 {
+        self.timeline.now()
+    }
+
+    fn alarm(&self, time: u64) -> Option<Instant> {
+        self.timeline.alarm(time)
+    }
+
+    fn stopped(&self) {
+        self.with_sender(Option::take);
     }
 }
 
@@ -180,19 +151,10 @@ impl<T: Send + 'static> Payload<Outlet<T>> for Letter<T> {
         match outlet.with_sender(|sender| sender.as_ref().map(|sender| sender.send(value))) {
             Some(Ok(())) => ending.complete(()),
             refused => {
-                outlet.stopped.store(true, Ordering::Relaxed);
+                outlet.is_disconnected.store(true, Ordering::Relaxed);
                 contain(|| drop(refused));
             }
         }
-    }
-}
-
-impl<T: Send + 'static> Drop for StopOnDrop<T> {
-    fn drop(&mut self) {
-        let outlet = self.0.host();
-        // Unmodelled: the driver's thread is not loom's. It pairs with the load in `drive`.
-        outlet.stopped.store(true, Ordering::Release);
-        outlet.thread.get().inspect(|thread| thread.unpark());
     }
 }
 
@@ -204,7 +166,7 @@ impl<T: Send + 'static> Clone for Driver<T> {
 
 impl<T: Send + 'static> fmt::Debug for Driver<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Driver").field(&self.0.0).finish()
+        f.debug_tuple("Driver").field(self.0.timers()).finish()
     }
 }
 

@@ -9,7 +9,7 @@
 //   in time.
 // * `front` joins the two: callers change slots and mark them in the inbox, and whichever thread
 //   is in `poll` files the marked slots in the wheel and claims the least due one.
-// * `channel` is a thread that loops over `poll`.
+// * `thread` is a thread that loops over `poll`, and `channel` has it deliver values.
 
 #[allow(unsafe_code)]
 mod arena;
@@ -24,6 +24,7 @@ mod os;
 mod slot;
 mod stripe;
 mod sync;
+mod thread;
 mod time;
 mod wheel;
 

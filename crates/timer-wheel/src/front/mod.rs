@@ -33,6 +33,7 @@ pub use timers::{Config, Timers};
 
 pub use crate::contain::contain;
 pub use crate::slot::Outcome;
+pub use crate::thread::{ThreadHost, TimerThread, Unparker};
 pub use crate::time::{NEVER, Timeline, after, nanos};
 
 /// What owns the threads that poll. It lives as long as the [`Timers`] or any of its timers.
