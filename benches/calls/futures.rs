@@ -6,6 +6,7 @@ use std::task::{Context, Waker};
 use std::time::Duration;
 
 use criterion::Criterion;
+use scheduled_pool::Repeat;
 
 use crate::fixtures::{HOUR, builder, started};
 
@@ -36,7 +37,12 @@ pub(crate) fn bench(criterion: &mut Criterion) {
     group.bench_function("await a zero sleep", |b| {
         b.iter(|| runtime.block_on(pool.sleep(Duration::ZERO)));
     });
+    group.bench_function("await a sleep of 1 µs", |b| {
+        b.iter(|| runtime.block_on(pool.sleep(Duration::from_micros(1))));
+    });
     group.bench_function("await a zero timeout", |b| {
         b.iter(|| runtime.block_on(pool.timeout(Duration::ZERO, pending::<()>())));
     });
+    let mut overdue = pool.clock().interval(Repeat::fixed_rate(Duration::from_nanos(1))).unwrap();
+    group.bench_function("tick an interval that is due", |b| b.iter(|| is_ready(overdue.tick())));
 }

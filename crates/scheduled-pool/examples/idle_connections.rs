@@ -11,7 +11,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
-use scheduled_pool::ScheduledPool;
+use scheduled_pool::Clock;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -19,29 +19,29 @@ use tokio::task::JoinSet;
 const IDLE_LIMIT: Duration = Duration::from_millis(1500);
 const CLIENTS_OF_EACH_KIND: usize = 20;
 
-async fn serve(listener: TcpListener, pool: ScheduledPool) -> io::Result<()> {
+async fn serve(listener: TcpListener, clock: Clock) -> io::Result<()> {
     loop {
         let (socket, _) = listener.accept().await?;
-        tokio::spawn(echo(socket, pool.clone()));
+        tokio::spawn(echo(socket, clock.clone()));
     }
 }
 
 /// Returning closes the socket and cancels the timer.
-async fn echo(mut socket: TcpStream, pool: ScheduledPool) -> io::Result<()> {
-    let mut idle = pool.sleep(IDLE_LIMIT);
+async fn echo(mut socket: TcpStream, clock: Clock) -> io::Result<()> {
+    let mut idle = clock.sleep(IDLE_LIMIT);
     let mut buffer = [0; 1024];
     loop {
         let length = tokio::select! {
             biased;
             read = socket.read(&mut buffer) => read?,
-            slept = &mut idle => return Ok(slept?),
+            () = &mut idle => return Ok(()),
         };
         if length == 0 {
             return Ok(());
         }
         idle.reset(IDLE_LIMIT);
         // A client that does not read is as good as silent.
-        pool.timeout(IDLE_LIMIT, socket.write_all(&buffer[..length])).await??;
+        clock.timeout(IDLE_LIMIT, socket.write_all(&buffer[..length])).await??;
     }
 }
 
@@ -55,11 +55,11 @@ async fn ping(socket: &mut TcpStream) -> io::Result<()> {
 }
 
 /// Talks for twice the idle limit, and returns how many messages were echoed.
-async fn talkative_client(server: SocketAddr, pool: ScheduledPool) -> io::Result<usize> {
+async fn talkative_client(server: SocketAddr, clock: Clock) -> io::Result<usize> {
     let mut socket = TcpStream::connect(server).await?;
     let (start, mut echoed) = (Instant::now(), 0);
     while start.elapsed() < 2 * IDLE_LIMIT {
-        pool.sleep(IDLE_LIMIT / 30).await?;
+        clock.sleep(IDLE_LIMIT / 30).await;
         ping(&mut socket).await?;
         echoed += 1;
     }
@@ -67,27 +67,27 @@ async fn talkative_client(server: SocketAddr, pool: ScheduledPool) -> io::Result
 }
 
 /// Sends one message, and returns how long the server then left the connection open.
-async fn silent_client(server: SocketAddr, pool: ScheduledPool) -> io::Result<Duration> {
+async fn silent_client(server: SocketAddr, clock: Clock) -> io::Result<Duration> {
     let mut socket = TcpStream::connect(server).await?;
     let last_word = Instant::now();
     ping(&mut socket).await?;
-    let length = pool.timeout(20 * IDLE_LIMIT, socket.read(&mut [0])).await??;
+    let length = clock.timeout(20 * IDLE_LIMIT, socket.read(&mut [0])).await??;
     assert_eq!(length, 0, "the server should close the connection without a word");
     Ok(last_word.elapsed())
 }
 
 #[tokio::main]
 async fn main() -> io::Result<()> {
-    let pool = ScheduledPool::new(1);
+    let clock = Clock::system();
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let server = listener.local_addr()?;
-    tokio::spawn(serve(listener, pool.clone()));
+    tokio::spawn(serve(listener, clock.clone()));
     println!("listening on {server}, with an idle limit of {IDLE_LIMIT:?}");
 
     let (mut talkative, mut silent) = (JoinSet::new(), JoinSet::new());
     for _ in 0..CLIENTS_OF_EACH_KIND {
-        talkative.spawn(talkative_client(server, pool.clone()));
-        silent.spawn(silent_client(server, pool.clone()));
+        talkative.spawn(talkative_client(server, clock.clone()));
+        silent.spawn(silent_client(server, clock.clone()));
     }
 
     let mut waits = silent.join_all().await.into_iter().collect::<io::Result<Vec<_>>>()?;

@@ -10,8 +10,7 @@ use crate::clock::Clock;
 use crate::engine::{Engine, Hooks, Lifecycle, Policy, Settings};
 use crate::task::Wrapper;
 use crate::{
-    BuildError, Invocation, ManualClock, ScheduleError, ScheduledPool, TaskInfo, TaskRef,
-    ThreadStart, Unstarted,
+    BuildError, Invocation, ScheduleError, ScheduledPool, TaskInfo, TaskRef, ThreadStart, Unstarted,
 };
 
 const TICKS: RangeInclusive<Duration> = Duration::from_micros(1)..=Duration::from_secs(1);
@@ -40,7 +39,7 @@ pub struct Builder {
     thread_name: String,
     stack_size: Option<usize>,
     tick: Duration,
-    clock: Option<ManualClock>,
+    clock: Clock,
     max_tasks: Option<usize>,
     lifecycle: Lifecycle,
     hooks: Hooks,
@@ -54,7 +53,7 @@ impl Default for Builder {
             thread_name: "scheduled".into(),
             stack_size: None,
             tick: Duration::from_millis(1),
-            clock: None,
+            clock: Clock::system(),
             max_tasks: None,
             lifecycle: Lifecycle::new(),
             hooks: Hooks::default(),
@@ -111,9 +110,10 @@ impl Builder {
         Self { tick, ..self }
     }
 
-    /// Makes the pool follow a clock that tests move by hand.
-    pub fn clock(self, clock: ManualClock) -> Self {
-        Self { clock: Some(clock), ..self }
+    /// Makes the pool follow `clock`, such as a [`ManualClock`](crate::ManualClock) that a test
+    /// moves by hand. The default is the system's.
+    pub fn clock(self, clock: impl Into<Clock>) -> Self {
+        Self { clock: clock.into(), ..self }
     }
 
     /// Rejects tasks as [`Full`](ScheduleError::Full) while the pool holds this many. A task counts
@@ -229,7 +229,7 @@ impl Builder {
         let workers =
             self.workers.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
         let threads = executor_core::Config { workers, keep_alive, thread_name, stack_size };
-        let clock = Clock::new(self.clock);
+        let Clock(clock) = self.clock;
         let settings = Settings { threads, tick, clock, max_tasks, lifecycle, hooks };
         Ok(ScheduledPool::of(Engine::new(settings)))
     }

@@ -5,14 +5,14 @@
 
 use std::time::Duration;
 
-use crate::engine::Timer;
+use crate::engine::{Engine, Timer};
 use crate::scope::{self, Scope};
 use crate::task::{is_stopping, wait_until};
 use crate::{ScheduledPool, TaskRef};
 
 fn with_task<R>(f: impl Fn(&Timer) -> R) -> Option<R> {
     scope::find(|scope| match scope {
-        Scope::Running(timer) => Some(f(timer)),
+        Scope::Running(timer) => timer.downcast_ref().map(&f),
         _ => None,
     })
 }
@@ -31,7 +31,9 @@ pub fn pool() -> Option<ScheduledPool> {
     scope::find(|scope| {
         is_in_task |= matches!(scope, Scope::Running(_));
         match scope {
-            Scope::Pool(engine) if is_in_task => Some(ScheduledPool::of(engine.clone())),
+            Scope::Pool(engine) if is_in_task => {
+                engine.downcast_ref::<Engine>().cloned().map(ScheduledPool::of)
+            }
             _ => None,
         }
     })

@@ -59,15 +59,12 @@ impl From<ScheduleError> for io::Error {
 pub enum TimeoutError {
     /// The time ran out.
     Elapsed,
-    /// The pool refused or cancelled the timer.
-    Rejected(ScheduleError),
 }
 
 impl fmt::Display for TimeoutError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Elapsed => f.write_str("the time limit elapsed"),
-            Self::Rejected(cause) => write!(f, "the timeout was rejected: {cause}"),
         }
     }
 }
@@ -78,7 +75,6 @@ impl From<TimeoutError> for io::Error {
     fn from(error: TimeoutError) -> Self {
         match error {
             TimeoutError::Elapsed => Self::new(io::ErrorKind::TimedOut, error),
-            TimeoutError::Rejected(cause) => cause.into(),
         }
     }
 }

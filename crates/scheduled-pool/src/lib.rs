@@ -22,7 +22,7 @@
 //! | run it again and again | [`ScheduledPool::schedule_at_fixed_rate`], [`Repeat`] |
 //! | cancel, move or wait for it | [`TaskHandle`], [`TaskRef`] |
 //! | do any of that from inside the task | [`current`] |
-//! | wait in async code | [`ScheduledPool::sleep`], [`timeout`](ScheduledPool::timeout) |
+//! | wait in async code | [`Clock::sleep`], [`timeout`](Clock::timeout), [`interval`](Clock::interval) |
 //! | set threads, limits and hooks | [`Builder`] |
 //! | test without waiting | [`ManualClock`] |
 
@@ -33,6 +33,8 @@
 // * `pool` and `builder` are the public face. They only translate their arguments.
 // * `engine` joins the wheel to the executor: it admits a task, feeds the workers, and shuts down.
 // * `task` is what sits in a slot (a one-shot or a series) and the handles that lead to it.
+// * `clock` tells the time and keeps the timers of sleeps, and `future` builds on it. Neither knows
+//   the pool. `repeat` is the arithmetic that series and intervals share.
 
 mod builder;
 mod clock;
@@ -53,18 +55,19 @@ mod signal;
 mod stats;
 mod sync;
 mod task;
+mod wakers;
 
 pub use builder::Builder;
-pub use clock::ManualClock;
+pub use clock::{Clock, ManualClock};
 #[cfg(feature = "cron")]
 pub use cron::*;
 pub use error::{BuildError, InvokeError, JoinError, ScheduleError, TimeoutError};
 pub use executor_core::ThreadStart;
-pub use future::{Sleep, Timeout};
+pub use future::{Interval, Sleep, Timeout};
 pub use lateness::Lateness;
 #[cfg(feature = "map")]
 pub use map::*;
-pub use pool::ScheduledPool;
+pub use pool::{ScheduledPool, Terminated};
 pub use repeat::{IntoNext, Missed, Next, Repeat, Run};
 pub use stats::Stats;
 pub use task::{Invocation, Status, TaskHandle, TaskInfo, TaskRef, Unstarted};

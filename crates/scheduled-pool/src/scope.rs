@@ -1,19 +1,27 @@
 //! What the calling thread is doing on behalf of a pool: a stack of frames, innermost first.
+//!
+//! Frames hold the pool's `Engine` or a task's `Timer` as `dyn Any`, so that modules below the engine
+//! can ask too.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::ptr;
 
-use crate::engine::{Engine, Shared, Timer};
 use crate::sync::thread_local;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Scope<'a> {
     /// Being a worker, or inside a hook or `Unstarted::run`.
-    Pool(&'a Engine),
+    Pool(&'a dyn Any),
     /// Running this task. A `Pool` frame lies further out.
-    Running(&'a Timer),
+    Running(&'a dyn Any),
     /// Dropping this task's closure, or waking its waiters.
-    Ending(&'a Timer),
+    Ending(&'a dyn Any),
+}
+
+/// A pool that can tell its own engines and tasks from those of others.
+pub(crate) trait Pool {
+    fn owns(&self, subject: &dyn Any) -> bool;
 }
 
 struct Frame<'a> {
@@ -41,13 +49,6 @@ impl Scope<'_> {
         INNERMOST.with(|innermost| innermost.set(ptr::from_ref(&frame).cast()));
         f()
     }
-
-    fn host(&self) -> &Shared {
-        match self {
-            Self::Pool(engine) => engine.shared(),
-            Self::Running(timer) | Self::Ending(timer) => timer.host(),
-        }
-    }
 }
 
 /// The first answer that `pick` gives, from the innermost scope outwards.
@@ -69,12 +70,17 @@ fn any(test: impl Fn(Scope<'_>) -> bool) -> bool {
 }
 
 /// Whether the task cannot end before the caller returns.
-pub(crate) fn is_inside_task(task: &Timer) -> bool {
-    any(|scope| matches!(scope, Scope::Running(timer) | Scope::Ending(timer) if timer == task))
+pub(crate) fn is_inside_task<T: Any + PartialEq>(task: &T) -> bool {
+    any(|scope| match scope {
+        Scope::Running(subject) | Scope::Ending(subject) => subject.downcast_ref() == Some(task),
+        Scope::Pool(_) => false,
+    })
 }
 
-pub(crate) fn is_inside_pool(pool: &Shared) -> bool {
-    any(|scope| ptr::eq(scope.host(), pool))
+pub(crate) fn is_inside_pool(pool: &impl Pool) -> bool {
+    any(|(Scope::Pool(subject) | Scope::Running(subject) | Scope::Ending(subject))| {
+        pool.owns(subject)
+    })
 }
 
 pub(crate) fn is_inside_any_pool() -> bool {

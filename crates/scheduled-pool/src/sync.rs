@@ -10,17 +10,17 @@ pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
 
 #[cfg(not(scheduled_pool_loom))]
 mod imp {
-    pub(crate) use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, fence};
+    pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
     pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
-    pub(crate) use std::thread::yield_now;
+    pub(crate) use std::thread::{self, yield_now};
     pub(crate) use std::thread_local;
 }
 
 #[cfg(scheduled_pool_loom)]
 mod imp {
-    pub(crate) use loom::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, fence};
+    pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
     pub(crate) use loom::sync::{Condvar, Mutex, MutexGuard};
-    pub(crate) use loom::thread::yield_now;
+    pub(crate) use loom::thread::{self, yield_now};
 
     /// Loom's macro does not take `const` initialisers.
     macro_rules! loom_thread_local {

@@ -4,28 +4,30 @@
 //! tasks and start threads; a task's handle reaches only [`Shared`], and keeps only memory alive.
 
 mod admission;
+mod clock;
 mod hooks;
 mod lifecycle;
 mod shutdown;
 mod source;
 
+use std::any::Any;
 use std::ptr;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use executor_core::Executor;
-use timer_wheel::front::{Config, Host, Timers};
+use timer_wheel::front::{Host, Timers};
 
 pub(crate) use admission::{OnRefusal, Start};
 pub(crate) use hooks::Hooks;
 pub(crate) use lifecycle::{Lifecycle, Policy};
 
-use crate::clock::Clock;
+use crate::clock::RawClock;
 use crate::lateness::Recorder;
-use crate::scope::Scope;
-use crate::stats::Counters;
+use crate::scope::{self, Scope};
+use crate::stats::{Counters, Stats};
 use crate::sync::AtomicUsize;
-use crate::{ManualClock, Stats};
+use crate::wakers::Wakers;
 use admission::Cap;
 
 pub(crate) type Timer = timer_wheel::front::Timer<Shared>;
@@ -38,9 +40,11 @@ pub(crate) struct Engine {
 }
 
 pub(crate) struct Shared {
-    pub(crate) clock: Clock,
+    pub(crate) clock: RawClock,
     pub(crate) executor: Executor<Timer>,
     pub(crate) lifecycle: Lifecycle,
+    /// Of the `Terminated` futures.
+    pub(crate) termination_wakers: Wakers,
     pub(crate) hooks: Weak<Hooks>,
     pub(crate) counters: Counters,
     pub(crate) lateness: Recorder,
@@ -52,7 +56,7 @@ pub(crate) struct Shared {
 pub(crate) struct Settings {
     pub(crate) threads: executor_core::Config,
     pub(crate) tick: Duration,
-    pub(crate) clock: Clock,
+    pub(crate) clock: RawClock,
     pub(crate) max_tasks: Option<usize>,
     pub(crate) lifecycle: Lifecycle,
     pub(crate) hooks: Hooks,
@@ -61,11 +65,7 @@ pub(crate) struct Settings {
 impl Engine {
     pub(crate) fn new(settings: Settings) -> Self {
         let Settings { threads, tick, clock, max_tasks, lifecycle, hooks } = settings;
-        let mut config = Config { tick, ..Config::default() };
-        if clock.manual.is_some() {
-            // Memory must not wait for a clock that may never move again.
-            config.tidy_delay = Duration::ZERO;
-        }
+        let config = clock.wheel_config(tick);
         if threads.keep_alive.is_some() || threads.workers == 0 {
             lifecycle.allow_lingering();
         }
@@ -74,6 +74,7 @@ impl Engine {
             clock,
             executor: Executor::new(threads),
             lifecycle,
+            termination_wakers: Wakers::default(),
             hooks: Arc::downgrade(&hooks),
             counters: Counters::default(),
             lateness: Recorder::new(),
@@ -81,9 +82,7 @@ impl Engine {
             clones: AtomicUsize::new(0),
         };
         let engine = Self { timers: Timers::new(shared, config), hooks };
-        if let Some(manual) = &engine.shared().clock.manual {
-            manual.attach(&engine);
-        }
+        engine.shared().clock.attach(&engine);
         engine
     }
 
@@ -108,12 +107,6 @@ impl Engine {
     }
 }
 
-impl PartialEq for Engine {
-    fn eq(&self, other: &Self) -> bool {
-        ptr::eq(self.shared(), other.shared())
-    }
-}
-
 impl Shared {
     pub(crate) fn stats(&self) -> Stats {
         let (workers, largest_workers) = self.executor.worker_counts();
@@ -121,25 +114,24 @@ impl Shared {
         Stats { workers, largest_workers, lateness, ..self.counters.snapshot() }
     }
 
-    #[cold]
-    fn wake_by_manual(&self, clock: &ManualClock, time: u64) {
-        if time <= clock.time() {
-            self.executor.wake();
-        }
-    }
-
     pub(crate) fn is_drained(&self) -> bool {
         self.counters.tasks() == 0
+    }
+}
+
+impl scope::Pool for Shared {
+    fn owns(&self, subject: &dyn Any) -> bool {
+        let of_engine = subject.downcast_ref().map(Engine::shared);
+        let of_task = subject.downcast_ref().map(Timer::host);
+        of_engine.or(of_task).is_some_and(|pool| ptr::eq(pool, self))
     }
 }
 
 impl Host for Shared {
     #[inline]
     fn wake_by(&self, time: u64) {
-        match &self.clock.manual {
-            None => self.executor.wake_by(time),
-            Some(manual) => self.wake_by_manual(manual, time),
-        }
+        self.executor.wake_by(self.clock.for_executor(time));
+        self.clock.deadline_added();
     }
 
     fn is_polled(&self) -> bool {

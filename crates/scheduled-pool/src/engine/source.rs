@@ -33,12 +33,7 @@ impl Source for Engine {
         match self.timers().poll(|| clock.now()) {
             front::Poll::Due(claim) => Poll::Ready(claim),
             front::Poll::Busy => Poll::Retry,
-            front::Poll::Idle { .. } if clock.manual.is_some() => {
-                Poll::Idle { next_due: u64::MAX, wake_at: None }
-            }
-            front::Poll::Idle { next_due, wake_at } => {
-                Poll::Idle { next_due, wake_at: self.instant(wake_at) }
-            }
+            front::Poll::Idle { next_due, wake_at } => clock.idle(next_due, wake_at),
         }
     }
 
@@ -47,13 +42,8 @@ impl Source for Engine {
         claim.fire();
     }
 
-    /// By a manual clock, work is due either now or never.
     fn next_due(&self) -> u64 {
-        match self.shared().clock.manual {
-            None => self.timers().next_due(),
-            Some(_) if self.is_due() => 0,
-            Some(_) => u64::MAX,
-        }
+        self.shared().clock.for_executor(self.timers().next_due())
     }
 
     #[inline]
@@ -63,8 +53,7 @@ impl Source for Engine {
     }
 
     fn instant(&self, time: u64) -> Option<Instant> {
-        let clock = &self.shared().clock;
-        clock.timeline.alarm(time).filter(|_| clock.manual.is_none())
+        self.shared().clock.real_instant(time)
     }
 
     fn is_drained(&self) -> bool {
@@ -81,18 +70,18 @@ impl Source for Engine {
     }
 
     fn around_worker(&self, work: impl FnOnce()) {
-        let manual = self.shared().clock.manual.as_ref();
-        manual.inspect(|clock| clock.worker_woke());
+        let clock = &self.shared().clock;
+        clock.worker_woke();
         Scope::Pool(self).enter(work);
         self.timers().tidy();
-        manual.inspect(|clock| clock.worker_rests(None));
+        clock.worker_idles(None);
     }
 
     fn around_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
-        let manual = self.shared().clock.manual.as_ref();
-        manual.inspect(|clock| clock.worker_rests(Some(self)));
+        let clock = &self.shared().clock;
+        clock.worker_idles(Some(self));
         let result = sleep();
-        manual.inspect(|clock| clock.worker_woke());
+        clock.worker_woke();
         result
     }
 
@@ -105,7 +94,7 @@ impl Source for Engine {
                 task::cancel_waiting(&timer);
             }
         }
-        self.shared().clock.manual.as_ref().inspect(|clock| clock.reconsider());
+        self.shared().clock.work_abandoned();
     }
 
     fn terminated(&self) {
@@ -114,13 +103,12 @@ impl Source for Engine {
         while self.timers().is_cancelling() {
             yield_now();
         }
-        if let Some(manual) = &shared.clock.manual {
-            manual.detach(self);
-        }
+        shared.clock.detach(self);
         let hook = unpoisoned(self.hooks.on_terminated.lock()).take();
         if let Some(hook) = hook {
             Scope::Pool(self).enter(|| contain(hook));
         }
         shared.lifecycle.mark_terminated();
+        Scope::Pool(self).enter(|| shared.termination_wakers.wake_all());
     }
 }

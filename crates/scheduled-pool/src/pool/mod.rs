@@ -1,5 +1,6 @@
 //! The pool's handle.
 
+mod future;
 mod invoke;
 mod manage;
 mod schedule;
@@ -7,6 +8,8 @@ mod schedule;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Instant;
+
+pub use future::Terminated;
 
 use crate::Builder;
 use crate::engine::Engine;

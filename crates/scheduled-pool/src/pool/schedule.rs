@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::ScheduledPool;
 use crate::engine::{OnRefusal, Start};
 use crate::task::{submit_once, submit_series};
-use crate::{IntoNext, Repeat, Run, ScheduleError, Sleep, TaskHandle, Timeout};
+use crate::{IntoNext, Repeat, Run, ScheduleError, TaskHandle};
 
 impl ScheduledPool {
     /// Runs `task` once, `delay` from now.
@@ -38,7 +38,7 @@ impl ScheduledPool {
         deadline: Instant,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, ScheduleError> {
-        self.once(Start::At(self.engine.shared().clock.timeline.time(deadline)), task)
+        self.once(Start::At(self.engine.shared().clock.timeline().time(deadline)), task)
     }
 
     /// Runs `task` with no delay, after the tasks that are due already.
@@ -137,22 +137,5 @@ impl ScheduledPool {
         task: impl FnMut(&Run) -> R + Send + 'static,
     ) -> Result<TaskHandle<R::Output>, ScheduleError> {
         submit_series(&self.engine, plan, task).map(TaskHandle::new)
-    }
-
-    /// A future that is ready `delay` after this call, under any async runtime.
-    ///
-    /// It is an empty task of this pool. If the pool refuses it, the future gives that error
-    /// without asking `on_rejected`; if the pool cancels it, the future gives `ShutDown`.
-    #[inline]
-    pub fn sleep(&self, delay: Duration) -> Sleep {
-        Sleep::new(&self.engine, delay)
-    }
-
-    /// Gives `future` until `limit` after this call, under any async runtime. The future is polled
-    /// first, so a value that is ready always wins. The timer is a [`sleep`](Self::sleep).
-    #[doc(alias = "orTimeout")]
-    #[inline]
-    pub fn timeout<F: Future>(&self, limit: Duration, future: F) -> Timeout<F> {
-        Timeout::new(future, self.sleep(limit))
     }
 }

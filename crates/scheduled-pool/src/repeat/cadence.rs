@@ -1,12 +1,15 @@
-//! A plan in progress: the arithmetic that gives each run its deadline.
+//! A plan in progress: the arithmetic that gives each run of a series or an interval its deadline.
+//!
+//! Its user calls `Repeat::begin` once, and then `start_run` and `end_run` in turn.
 
 use timer_wheel::front::{NEVER, nanos};
 
-use super::{Missed, Next, Pace, Repeat, Run};
-use crate::ScheduleError;
-use crate::clock::Clock;
+use super::{First, Missed, Next, Pace, Repeat, Run};
+use crate::clock::RawClock;
+use crate::error::ScheduleError;
 
-/// It lives in the task's slot, so it is kept small. Times are in nanoseconds.
+/// It lives in the task's slot, so it is kept small. Times are in nanoseconds. No sum of two
+/// overflows, since times and waits are at most `NEVER`.
 pub(crate) struct Cadence {
     /// The period, or the next wait of a back-off.
     wait: u64,
@@ -24,7 +27,7 @@ pub(crate) struct Cadence {
 
 impl Repeat {
     /// The first deadline, and what follows it.
-    pub(crate) fn begin(self, clock: &Clock) -> Result<(u64, Cadence), ScheduleError> {
+    pub(crate) fn begin(self, clock: &RawClock) -> Result<(u64, Cadence), ScheduleError> {
         let (wait, cap, missed) = match self.pace {
             Pace::Rate(period) => (period, period, Some(self.missed)),
             Pace::Backoff { first, cap } => (first.min(cap), cap, None),
@@ -32,7 +35,10 @@ impl Repeat {
         if wait.is_zero() {
             return Err(ScheduleError::ZeroPeriod);
         }
-        let first = clock.after(self.first_after);
+        let first = match self.first {
+            First::After(delay) => clock.after(delay),
+            First::At(deadline) => clock.timeline().time(deadline),
+        };
         let cadence = Cadence {
             wait: nanos(wait),
             cap: nanos(cap),
@@ -52,12 +58,20 @@ impl Cadence {
         self.survives_panics
     }
 
+    /// Describes the run that is starting for the deadline `due`.
     #[inline]
-    pub(crate) fn start_run(&mut self, due: u64, clock: &Clock) -> Run {
+    pub(crate) fn start_run(&mut self, mut due: u64, clock: &RawClock) -> Run {
         if due != self.armed_for {
             self.grid = due;
         }
-        Run { number: self.runs, due, timeline: clock.timeline }
+        if self.missed == Some(Missed::Once) {
+            let now = clock.now();
+            if now >= self.grid + self.wait {
+                self.grid = self.last_point(now);
+                due = self.grid;
+            }
+        }
+        Run::new(self.runs, due, clock)
     }
 
     /// The next deadline, or the value that the series stops with.
@@ -66,12 +80,12 @@ impl Cadence {
         &mut self,
         next: Next<T>,
         was_made: bool,
-        clock: &Clock,
+        clock: &RawClock,
     ) -> Result<u64, T> {
         let (grid, jittered_wait) = match next {
             Next::Continue => self.planned(clock),
             Next::After(delay) => (clock.after(delay), 0),
-            Next::At(instant) => (clock.timeline.time(instant), 0),
+            Next::At(instant) => (clock.timeline().time(instant), 0),
             Next::Stop(value) => return Err(value),
         };
         if was_made {
@@ -87,10 +101,9 @@ impl Cadence {
         Ok(self.armed_for)
     }
 
-    /// The next deadline by the plan, and the wait that leads up to it. No sum overflows, since
-    /// times and waits are at most `NEVER`.
+    /// The next deadline by the plan, and the wait that leads up to it.
     #[inline]
-    fn planned(&self, clock: &Clock) -> (u64, u64) {
+    fn planned(&self, clock: &RawClock) -> (u64, u64) {
         let on_grid = self.grid + self.wait;
         if self.missed == Some(Missed::Burst) {
             return (on_grid, self.wait);
@@ -98,11 +111,17 @@ impl Cadence {
         let now = clock.now();
         match self.missed {
             Some(_) if now < on_grid => (on_grid, self.wait),
+            Some(Missed::Once) => (self.last_point(now), 0),
             Some(Missed::Skip) => {
-                let wait = self.wait - (now - self.grid) % self.wait;
-                (now + wait, wait)
+                let next = self.last_point(now) + self.wait;
+                (next, next - now)
             }
             _ => (now + self.wait, self.wait),
         }
+    }
+
+    /// The last point of a fixed rate's grid up to `now`, which is not before the present point.
+    fn last_point(&self, now: u64) -> u64 {
+        now - (now - self.grid) % self.wait
     }
 }

@@ -2,13 +2,17 @@
 
 mod cadence;
 
-use std::time::{Duration, Instant};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant, SystemTime};
 
 use timer_wheel::front::Timeline;
 
 pub(crate) use cadence::Cadence;
 
-/// The plan of a series, for [`schedule_repeating`](crate::ScheduledPool::schedule_repeating).
+use crate::clock::{RawClock, WallReading};
+
+/// The plan of a series, for [`schedule_repeating`](crate::ScheduledPool::schedule_repeating) or
+/// [`Clock::interval`](crate::Clock::interval).
 ///
 /// A zero period, delay or back-off is refused there as
 /// [`ZeroPeriod`](crate::ScheduleError::ZeroPeriod).
@@ -24,7 +28,7 @@ pub(crate) use cadence::Cadence;
 #[must_use]
 pub struct Repeat {
     pace: Pace,
-    first_after: Duration,
+    first: First,
     jitter: f64,
     missed: Missed,
     survives_panics: bool,
@@ -40,7 +44,17 @@ enum Pace {
     },
 }
 
+#[derive(Clone, Copy, Debug)]
+enum First {
+    After(Duration),
+    At(Instant),
+}
+
 /// What a fixed rate does when a run returns at or after the time of the next.
+///
+/// tokio's `Skip` and `Delay` first make the late tick at once, and these do not: they wait. So work
+/// that always takes a little longer than its period runs at about half the rate under either.
+/// [`Once`](Self::Once) ticks at the same times as tokio's `Skip`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Missed {
@@ -51,12 +65,17 @@ pub enum Missed {
     Skip,
     /// Go on one period from now, on a new grid.
     Delay,
+    /// Make one run at once for all that were missed, and then keep to the original grid. That run
+    /// is [due](Run::due) at the last point of the grid that has passed.
+    ///
+    /// This also applies when a run is about to start, so a stall gives one run and not two.
+    Once,
 }
 
 impl Repeat {
     fn new(pace: Pace) -> Self {
-        let (first_after, missed) = (Duration::ZERO, Missed::default());
-        Self { pace, first_after, jitter: 0.0, missed, survives_panics: false }
+        let (first, missed) = (First::After(Duration::ZERO), Missed::default());
+        Self { pace, first, jitter: 0.0, missed, survives_panics: false }
     }
 
     /// Run *n* is due *n* periods after the first, however late the runs between have been.
@@ -76,7 +95,16 @@ impl Repeat {
 
     /// Sets the delay before the first run. The default is zero.
     pub fn first_after(self, delay: Duration) -> Self {
-        Self { first_after: delay, ..self }
+        Self { first: First::After(delay), ..self }
+    }
+
+    /// Sets the deadline of the first run. Of this and [`first_after`](Self::first_after), the later
+    /// call wins.
+    ///
+    /// A past deadline is due at once, and a fixed rate keeps its grid: [`Missed::Burst`] makes up
+    /// every point since, and [`Missed::Once`] makes one run for them all.
+    pub fn first_at(self, deadline: Instant) -> Self {
+        Self { first: First::At(deadline), ..self }
     }
 
     /// Shortens each wait by a random share of up to `ratio`, which is clamped to 0 to 1. A fixed
@@ -151,23 +179,39 @@ impl<E: Send + 'static> IntoNext for Result<(), E> {
     }
 }
 
-/// What the body of a series is told of the run in progress.
+/// What the body of a series, or the caller of [`tick`](crate::Interval::tick), is told of a run.
 #[derive(Clone, Debug)]
 pub struct Run {
     number: u64,
     due: u64,
     timeline: Timeline,
+    /// Left empty under the system's clock until it is asked for, since few runs need it.
+    system_time: OnceLock<SystemTime>,
 }
 
 impl Run {
+    #[inline]
+    fn new(number: u64, due: u64, clock: &RawClock) -> Self {
+        let system_time =
+            clock.known_system_time_at(due).map_or_else(OnceLock::new, OnceLock::from);
+        Self { number, due, timeline: *clock.timeline(), system_time }
+    }
+
     /// How many runs were made before this one.
     pub fn number(&self) -> u64 {
         self.number
     }
 
-    /// This run's deadline, by the pool's clock.
+    /// This run's deadline, by the clock of its pool or interval.
     pub fn due(&self) -> Instant {
         // Only `Unstarted::run` can start a run that has none.
         self.timeline.instant(self.due).unwrap_or_else(Instant::now)
+    }
+
+    /// This run's deadline by the [wall clock](crate::Clock::system_time).
+    pub fn system_time(&self) -> SystemTime {
+        *self.system_time.get_or_init(|| {
+            WallReading { time: self.timeline.now(), system_time: SystemTime::now() }.at(self.due)
+        })
     }
 }

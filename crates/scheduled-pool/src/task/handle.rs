@@ -62,7 +62,7 @@ macro_rules! task_methods {
         /// As [`reschedule`](Self::reschedule), to a time on the pool's clock.
         #[inline]
         pub fn reschedule_at(&self, deadline: Instant) -> bool {
-            control::reschedule(self.timer(), |pool| pool.clock.timeline.time(deadline))
+            control::reschedule(self.timer(), |pool| pool.clock.timeline().time(deadline))
         }
 
         /// Where the task is in its life. By the time that an end shows, the closure has been

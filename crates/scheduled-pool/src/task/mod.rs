@@ -9,9 +9,7 @@ mod unstarted;
 mod wrap;
 
 pub use control::Status;
-pub(crate) use control::{
-    cancel, cancel_if_excluded, cancel_waiting, is_stopping, reschedule, wait_until,
-};
+pub(crate) use control::{cancel, cancel_if_excluded, cancel_waiting, is_stopping, wait_until};
 pub use handle::{TaskHandle, TaskRef};
 pub(crate) use once::submit_once;
 pub(crate) use series::submit_series;

@@ -135,7 +135,7 @@ fn call_hook(
     is_periodic: bool,
 ) -> (Start, Wrapper) {
     let clock = &engine.shared().clock;
-    let deadline = if let Start::At(time) = start { clock.timeline.instant(time) } else { None };
+    let deadline = if let Start::At(time) = start { clock.timeline().instant(time) } else { None };
     let info = TaskInfo { is_periodic, deadline };
     match Scope::Pool(engine).enter(|| catch_unwind(AssertUnwindSafe(|| hook(&info)))) {
         Ok(wrapper) => (start, wrapper),

@@ -110,7 +110,7 @@ async fn handle_that_loses_a_select_can_be_awaited_again() {
     tokio::select! {
         biased;
         _ = &mut task => panic!("the task ran early"),
-        slept = pool.sleep(Duration::ZERO) => slept.unwrap(),
+        () = pool.sleep(Duration::ZERO) => {}
     }
     let elsewhere = tokio::spawn(task);
     clock.jump(HOUR);

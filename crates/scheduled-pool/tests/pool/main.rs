@@ -34,7 +34,6 @@ mod reschedule;
 mod series;
 mod shutdown;
 mod shutdown_now;
-mod sleep;
 mod stats;
 mod termination;
 mod thread_factory;

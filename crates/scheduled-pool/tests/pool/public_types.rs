@@ -7,6 +7,7 @@ use std::fmt::Debug;
 use std::future::Ready;
 use std::hash::Hash;
 use std::marker::PhantomPinned;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use scheduled_pool::*;
 
@@ -28,7 +29,10 @@ type Awkward = (Cell<()>, PhantomPinned);
 implements!(ScheduledPool, ManualClock, TaskRef, Repeat, Stats, Lateness => Clone + Send + Sync);
 implements!(TaskRef => Eq + Hash);
 implements!(TaskHandle<Awkward> => Send + Sync + Unpin + Future<Output = Result<Awkward, JoinError>>);
-implements!(Sleep => Send + Unpin + Future<Output = Result<(), ScheduleError>>);
+implements!(Clock => Clone + Send + Sync + Default + From<ManualClock>);
+implements!(Sleep, Terminated => Send + Sync + Unpin + Future<Output = ()> + 'static);
+implements!(Interval => Send + Unpin + futures_core::Stream<Item = Run>);
+implements!(Repeat, Run, Clock => Clone + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe);
 implements!(Timeout<Ready<u8>> => Send + Future<Output = Result<u8, TimeoutError>>);
 implements!(Builder, ThreadStart, Unstarted => Send);
 implements!(Status, Missed, ScheduleError, TimeoutError => Copy + Eq);
@@ -65,7 +69,7 @@ fn debug_output_names_the_type_and_the_state() {
         (&task.task_ref(), "TaskRef(Pending)"),
         (&sleep, "Sleep"),
         (&timeout, "Timeout"),
-        (&pool.stats(), "pending: 3"),
+        (&pool.stats(), "pending: 1"),
         (&pool.shutdown_now(), "Unstarted"),
         (&ScheduledPool::builder(), "Builder"),
         (&Repeat::fixed_rate(HOUR), "3600s"),

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use scheduled_pool::Status::{Cancelled, Completed, Pending};
-use scheduled_pool::{ScheduleError, ScheduledPool, Status, Unstarted, current};
+use scheduled_pool::{ScheduledPool, Status, Unstarted, current};
 
 use crate::common::{Kind, assert_terminates, fail, join, panic_message};
 use crate::support::{
@@ -149,17 +149,16 @@ fn concurrent_calls_hand_each_task_back_once() {
 #[test]
 fn threads_and_futures_wait_on_tasks_that_shutdown_now_hands_back() {
     let (pool, drops) = (ScheduledPool::new(1), DropCounter::new());
-    let (mut timer, mut sleep) = (pool.schedule(HOUR, drops.task()).unwrap(), pool.sleep(HOUR));
+    let mut timer = pool.schedule(HOUR, drops.task()).unwrap();
     let task = timer.task_ref();
     thread::scope(|scope| {
         let waiters = [(); 4].map(|()| scope.spawn(|| task.wait_timeout(PATIENCE)));
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-        // `join!` polls in this order, so both futures are waiting by the time of the shutdown.
-        let shut_down = async { assert_eq!(pool.shutdown_now().len(), 2) };
-        let all = async { tokio::join!(&mut timer, &mut sleep, shut_down) };
-        let (joined, slept, ()) = runtime.block_on(all);
+        // `join!` polls in this order, so the future is waiting by the time of the shutdown.
+        let shut_down = async { assert_eq!(pool.shutdown_now().len(), 1) };
+        let all = async { tokio::join!(&mut timer, shut_down) };
+        let (joined, ()) = runtime.block_on(all);
         assert!(joined.unwrap_err().is_cancelled());
-        assert_eq!(slept, Err(ScheduleError::ShutDown));
         assert!(waiters.into_iter().all(|waiter| waiter.join().unwrap()));
     });
     assert_eq!((task.status(), drops.count()), (Status::Cancelled, 1));

@@ -75,7 +75,7 @@ fn waker_that_panics_on_a_worker_costs_nothing() {
         assert!(other_waiter.join().unwrap());
     });
     assert_eq!((task.join().unwrap(), later.join().unwrap()), (1, 2));
-    assert_eq!(poll(&mut sleep), Poll::Ready(Ok(())));
+    assert_eq!(poll(&mut sleep), Poll::Ready(()));
     assert_eq!((pool.stats().workers, pool.stats().panics), (1, 0));
 }
 
@@ -178,5 +178,5 @@ fn waker_can_own_the_last_clone_of_the_pool() {
     register(&mut sleep, waker(move || drop(pool.sleep(Duration::MAX))));
     clock.advance(ms(1));
     ended.wait();
-    assert_eq!(poll(&mut sleep), Poll::Ready(Ok(())));
+    assert_eq!(poll(&mut sleep), Poll::Ready(()));
 }

@@ -3,7 +3,6 @@
 use std::any::Any;
 use std::future;
 use std::pin::{Pin, pin};
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
@@ -11,8 +10,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use scheduled_pool::{
-    InvokeError, JoinError, Missed, Repeat, ScheduleError, Status, TaskHandle, TaskRef,
-    TimeoutError,
+    InvokeError, JoinError, Missed, Repeat, Status, TaskHandle, TaskRef, TimeoutError,
 };
 
 use crate::probe::{Deed, Kind, Plan, Probe};
@@ -221,25 +219,24 @@ impl Caller<'_> {
     }
 
     fn use_futures(&mut self) {
-        let Subject { pool, books, .. } = self.subject;
+        let pool = &self.subject.pool;
         let delay = Duration::from_micros(self.rng.u64(..300));
         let deadline = pool.now() + delay;
-        let outcome = match self.rng.u8(..3) {
-            0 => poll_once(&mut pool.sleep(HOUR)),
-            1 => Some(block_on(pool.sleep(delay))),
-            _ => Some(match block_on(pool.timeout(delay, future::pending::<()>())) {
-                Err(TimeoutError::Elapsed) => Ok(()),
-                Err(TimeoutError::Rejected(error)) => Err(error),
-                other => panic!("a pending future gave {other:?}"),
-            }),
-        };
-        let counter = match outcome {
-            None => &books.cancelled,
-            Some(Ok(())) if pool.now() >= deadline => &books.runs,
-            Some(Err(ScheduleError::Full)) => &books.rejected,
-            Some(wrong) => panic!("{wrong:?}, {:?} early", deadline - pool.now()),
-        };
-        counter.fetch_add(1, Relaxed);
+        let mut sleep = pool.sleep(HOUR);
+        assert_eq!(poll_once(&mut sleep), None);
+        match self.rng.u8(..4) {
+            0 => return,
+            1 => block_on(pool.sleep(delay)),
+            2 => {
+                sleep.reset(delay);
+                block_on(sleep);
+            }
+            _ => {
+                let timeout = pool.timeout(delay, future::pending::<()>());
+                assert_eq!(block_on(timeout), Err(TimeoutError::Elapsed));
+            }
+        }
+        assert!(pool.now() >= deadline, "{:?} early", deadline - pool.now());
     }
 
     fn invoke(&mut self) {
@@ -325,7 +322,7 @@ impl Wake for Unpark {
     }
 }
 
-pub(crate) fn poll_once<F: Future + Unpin>(future: &mut F) -> Option<F::Output> {
+fn poll_once<F: Future + Unpin>(future: &mut F) -> Option<F::Output> {
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
     match Pin::new(future).poll(&mut Context::from_waker(&waker)) {
         Poll::Ready(output) => Some(output),

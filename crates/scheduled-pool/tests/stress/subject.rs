@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use scheduled_pool::{Invocation, ManualClock, ScheduleError, ScheduledPool, Status, Unstarted};
+use scheduled_pool::{Invocation, ManualClock, ScheduledPool, Status, TaskHandle, Unstarted};
 
 use crate::caller::{Board, Caller};
 
@@ -199,10 +199,13 @@ impl Subject {
             let fill = |_| pool.schedule(Duration::MAX, || ()).unwrap().cancel_on_drop();
             let fillers: Vec<_> = (0..places).map(fill).collect();
             assert_eq!(pool.stats().pending, fillers.len() as u64, "a place was lost");
-            let one_more = crate::caller::poll_once(&mut pool.sleep(Duration::MAX));
-            assert_eq!(one_more, Some(Err(ScheduleError::Full)), "a place was gained");
-            books.cancelled.fetch_add(places as u64, Relaxed);
-            books.rejected.fetch_add(1, Relaxed);
+            // A handler may take the task, so the count is what shows the refusal.
+            let dropped_before = books.cancelled_outside.load(Relaxed);
+            drop(pool.schedule(Duration::MAX, || ()).map(TaskHandle::cancel_on_drop));
+            assert_eq!(pool.stats().rejected, stats.rejected + 1, "a place was gained");
+            let dropped_by_handler = books.cancelled_outside.load(Relaxed) - dropped_before;
+            books.cancelled.fetch_add(places as u64 + dropped_by_handler, Relaxed);
+            books.rejected.store(stats.rejected + 1, Relaxed);
         }
     }
 

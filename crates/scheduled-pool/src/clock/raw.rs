@@ -1,0 +1,168 @@
+//! A clock in the wheel's units. This is the one file that tells the two kinds apart.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use timer_wheel::front::{Config, NEVER, Timeline, nanos};
+
+use super::manual::{AttachedPool, ManualClock};
+use super::sleeps::SleepTimer;
+use super::system;
+
+/// A clock whose times are nanoseconds on its [`Timeline`].
+#[derive(Clone, Debug)]
+pub(crate) enum RawClock {
+    System,
+    Manual(ManualClock),
+}
+
+impl RawClock {
+    #[inline]
+    pub(crate) fn timeline(&self) -> &Timeline {
+        match self {
+            Self::System => system::timeline(),
+            Self::Manual(clock) => clock.timeline(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> u64 {
+        match self {
+            Self::System => system::timeline().now(),
+            Self::Manual(clock) => clock.time(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn after(&self, delay: Duration) -> u64 {
+        // Converted first, so that only one addition has to wait for the clock. It cannot overflow.
+        let delay = nanos(delay);
+        (self.now() + delay).min(NEVER)
+    }
+
+    pub(crate) fn instant(&self) -> Instant {
+        match self {
+            Self::System => Instant::now(),
+            Self::Manual(clock) => clock.now(),
+        }
+    }
+
+    pub(crate) fn system_time(&self) -> SystemTime {
+        match self {
+            Self::System => SystemTime::now(),
+            Self::Manual(clock) => clock.system_time_at(clock.time()),
+        }
+    }
+
+    /// What the wall clock shows at `time`, if that is known without asking the operating system.
+    #[inline]
+    pub(crate) fn known_system_time_at(&self, time: u64) -> Option<SystemTime> {
+        match self {
+            Self::System => None,
+            Self::Manual(clock) => Some(clock.system_time_at(time)),
+        }
+    }
+}
+
+/// What a sleep asks of its clock.
+impl RawClock {
+    #[inline]
+    pub(crate) fn insert_sleep(&self, deadline: u64) -> SleepTimer {
+        match self {
+            Self::System => SleepTimer::insert(system::sleeps(), deadline),
+            Self::Manual(clock) => SleepTimer::insert(clock.sleeps(), deadline),
+        }
+    }
+
+    /// Whether the clock may have gone past a deadline that was just published without firing it.
+    /// The system's thread always comes back for it, but a manual clock may never move again.
+    #[inline]
+    pub(crate) fn may_have_missed(&self, deadline: u64) -> bool {
+        match self {
+            Self::System => false,
+            Self::Manual(clock) => deadline <= clock.time(),
+        }
+    }
+}
+
+/// What a pool asks of its clock, and tells it.
+impl RawClock {
+    pub(crate) fn wheel_config(&self, tick: Duration) -> Config {
+        match self {
+            Self::System => Config { tick, ..Config::default() },
+            Self::Manual(_) => ManualClock::wheel_config(),
+        }
+    }
+
+    /// A time as the executor is to see it. By a manual clock, work is due either now or never,
+    /// since workers cannot sleep until one of its times.
+    #[inline]
+    pub(crate) fn for_executor(&self, time: u64) -> u64 {
+        match self {
+            Self::System => time,
+            Self::Manual(clock) if time <= clock.time() => 0,
+            Self::Manual(_) => u64::MAX,
+        }
+    }
+
+    /// The real instant at which `time` comes, if that is known.
+    pub(crate) fn real_instant(&self, time: u64) -> Option<Instant> {
+        match self {
+            Self::System => system::timeline().alarm(time),
+            Self::Manual(_) => None,
+        }
+    }
+
+    /// The wheel's answer to an idle worker, as the executor is to see it.
+    pub(crate) fn idle<T>(&self, next_due: u64, wake_at: u64) -> executor_core::Poll<T> {
+        let next_due = self.for_executor(next_due);
+        let wake_at = match self {
+            Self::System => wake_at,
+            Self::Manual(_) => next_due,
+        };
+        executor_core::Poll::Idle { next_due, wake_at: self.timeline().alarm(wake_at) }
+    }
+
+    /// A pool has published a deadline and passed a fence.
+    #[inline]
+    pub(crate) fn deadline_added(&self) {
+        if let Self::Manual(clock) = self {
+            clock.deadline_added();
+        }
+    }
+
+    /// A pool has been built, and stays attached until it terminates.
+    pub(crate) fn attach(&self, pool: &(impl AttachedPool + Clone)) {
+        match self {
+            // Set up now, so that no scheduling call waits for another thread to do it.
+            Self::System => _ = system::timeline(),
+            Self::Manual(clock) => clock.attach(Box::new(pool.clone())),
+        }
+    }
+
+    pub(crate) fn detach(&self, pool: &dyn AttachedPool) {
+        if let Self::Manual(clock) = self {
+            clock.detach(pool);
+        }
+    }
+
+    /// A worker has started, or ended a sleep.
+    pub(crate) fn worker_woke(&self) {
+        if let Self::Manual(clock) = self {
+            clock.worker_woke();
+        }
+    }
+
+    /// A worker is about to exit, or else to check `pool` once more and sleep.
+    pub(crate) fn worker_idles(&self, pool: Option<&dyn AttachedPool>) {
+        if let Self::Manual(clock) = self {
+            clock.worker_idles(pool);
+        }
+    }
+
+    /// A pool has given up work for which it has no worker.
+    pub(crate) fn work_abandoned(&self) {
+        if let Self::Manual(clock) = self {
+            clock.work_abandoned();
+        }
+    }
+}

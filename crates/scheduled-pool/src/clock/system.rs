@@ -1,0 +1,40 @@
+//! The system's clock: the only state that the whole process shares.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use timer_wheel::front::{Config, ThreadHost, Timeline, TimerThread, Timers};
+
+use super::sleeps::SleepHost;
+
+static TIMELINE: LazyLock<Timeline> = LazyLock::new(Timeline::starting_now);
+
+/// The default tick holds a sleep back by less than a millisecond.
+static THREAD: LazyLock<TimerThread<SleepHost>> =
+    LazyLock::new(|| TimerThread::new(Config::default(), SleepHost::System));
+
+#[inline]
+pub(super) fn timeline() -> &'static Timeline {
+    &TIMELINE
+}
+
+/// The timers of the sleeps. Panics if they have no thread and none can be started.
+#[inline]
+pub(super) fn sleeps() -> &'static Timers<SleepHost> {
+    if let Err(cause) = THREAD.start() {
+        panic!("the system clock could not start the thread that wakes sleeps: {cause}");
+    }
+    THREAD.timers()
+}
+
+impl ThreadHost for SleepHost {
+    const THREAD_NAME: &str = "system-clock";
+
+    fn now(&self) -> u64 {
+        timeline().now()
+    }
+
+    fn alarm(&self, time: u64) -> Option<Instant> {
+        timeline().alarm(time)
+    }
+}
