@@ -54,7 +54,7 @@ pub struct Terminated {
 
 impl Terminated {
     fn is_ready(&self) -> bool {
-        self.timers.host().lifecycle.flags().is_terminated()
+        self.timers.host().lifecycle.wait_terminated(Duration::ZERO)
     }
 
     fn forget_waker(&mut self) {
