@@ -11,8 +11,9 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::contestants::Contestant;
+use crate::params::Shape;
 use crate::plan;
-use crate::report::figure;
+use crate::report::{cell, figure};
 use crate::results::{Metric, Results};
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
@@ -24,6 +25,7 @@ const PEER: RGBColor = RGBColor(0xa8, 0xb0, 0xb8);
 pub fn draw(results: &Results, dir: &Path) -> Result<()> {
     headline(results, &dir.join("headline.svg"))?;
     pending(results, &dir.join("pending.svg"))?;
+    pause(results, &dir.join("pause.svg"))?;
     lateness(results, &dir.join("lateness.svg"))
 }
 
@@ -74,7 +76,7 @@ fn ticks(range: &Range<f64>) -> Vec<f64> {
 
 struct Bar {
     contestant: Contestant,
-    nanos: f64,
+    value: f64,
     caption: String,
 }
 
@@ -85,7 +87,7 @@ fn headline(results: &Results, path: &Path) -> Result<()> {
         ("reset", "Move a deadline"),
         ("periodic", "One run of a periodic task"),
     ]
-    .map(|(case, title)| (title, bars(results, case)));
+    .map(|(case, title)| (title, bars(results, case, Metric::Cpu)));
     if panels.iter().any(|(_, bars)| bars.is_empty()) {
         return Ok(());
     }
@@ -96,16 +98,40 @@ fn headline(results: &Results, path: &Path) -> Result<()> {
     Ok(area.present()?)
 }
 
-fn bars(results: &Results, case: &str) -> Vec<Bar> {
+fn pause(results: &Results, path: &Path) -> Result<()> {
+    let shapes = [
+        (Shape::PushedBack, "pushed back"),
+        (Shape::Cancelled, "two thirds cancelled"),
+        (Shape::Cascading, "cascading"),
+        (Shape::Burst, "and a passing burst"),
+        (Shape::Series, "series, re-armed"),
+    ];
+    let panels = shapes.map(|(shape, words)| {
+        plan::CROWDS.map(|crowd| {
+            let bars = bars(results, &plan::pause(shape, crowd), Metric::WorstLateness);
+            (format!("{} million {words}", crowd / 1_000_000), bars)
+        })
+    });
+    let panels = panels.as_flattened();
+    if panels.iter().all(|(_, bars)| bars.is_empty()) {
+        return Ok(());
+    }
+    let title = "Worst lateness beside timers that are not due, in µs (less is better)";
+    let area = canvas(path, (1020, 980), title)?;
+    for (panel, (title, bars)) in area.split_evenly((shapes.len(), 2)).iter().zip(panels) {
+        bar_panel(panel, title, bars)?;
+    }
+    Ok(area.present()?)
+}
+
+fn bars(results: &Results, case: &str, metric: Metric) -> Vec<Bar> {
     let mut bars: Vec<_> = contestants()
         .filter_map(|contestant| {
-            let summary = results.summary(case, contestant, Metric::Cpu)?;
-            let nanos = summary.median?;
-            let fault = summary.fault.map(|fault| format!(", {fault}")).unwrap_or_default();
-            Some(Bar { contestant, nanos, caption: figure(nanos) + &fault })
+            let summary = results.summary(case, contestant, metric);
+            Some(Bar { contestant, value: summary?.median?, caption: cell(summary) })
         })
         .collect();
-    bars.sort_by(|a, b| a.nanos.total_cmp(&b.nanos));
+    bars.sort_by(|a, b| a.value.total_cmp(&b.value));
     bars
 }
 
@@ -117,15 +143,15 @@ fn bar_panel(area: &Area<'_>, title: &str, bars: &[Bar]) -> Result<()> {
     let heading = ("sans-serif", 19, FontStyle::Bold).into_font().color(&INK);
     area.draw_text(title, &heading, (AXIS, 20))?;
     // One slow contestant would flatten the rest, so the longest bar may be drawn broken.
-    let mut longest_first = bars.iter().rev().map(|bar| bar.nanos);
+    let mut longest_first = bars.iter().rev().map(|bar| bar.value);
     let longest = longest_first.next().unwrap_or(1.0);
     let limit = longest_first.next().map_or(longest, |second| longest.min(1.4 * second));
     for (bar, y) in bars.iter().zip((0..).map(|index| 58 + index * PITCH)) {
-        let Bar { contestant, nanos, ref caption } = *bar;
+        let Bar { contestant, value, ref caption } = *bar;
         let fill = if contestant == Contestant::Ours { colour(contestant) } else { PEER };
-        let end = AXIS + (nanos.min(limit) / limit * LONGEST_BAR).round() as i32;
+        let end = AXIS + (value.min(limit) / limit * LONGEST_BAR).round() as i32;
         area.draw(&Rectangle::new([(AXIS, y - 9), (end, y + 9)], fill.filled()))?;
-        if nanos > limit {
+        if value > limit {
             let gap = [(end - 24, y + 11), (end - 16, y - 11)];
             area.draw(&PathElement::new(gap, WHITE.stroke_width(5)))?;
         }

@@ -12,14 +12,18 @@ use crate::params::{Cancel, Params, Spread, Workload, spelling};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers");
 
-const JVM_OPTIONS: [&str; 6] = [
-    "-Xms2g",
+const JVM_OPTIONS: [&str; 5] = [
     "-Xmx8g",
     "-XX:+UseParallelGC",
     "-XX:+UseTransparentHugePages",
     "--enable-native-access=ALL-UNNAMED",
     "--sun-misc-unsafe-memory-access=allow",
 ];
+
+const JVM_HEAP: &[&str] = &["-Xms2g"];
+
+/// Room for all that `pause` allocates, since the collector's pauses are not the timers'.
+const JVM_HEAP_WITHOUT_COLLECTIONS: &[&str] = &["-Xms8g", "-Xmn6g"];
 
 /// What has to be installed before `contestant` can run, if anything.
 pub fn missing(contestant: Contestant) -> Option<&'static str> {
@@ -56,7 +60,7 @@ pub fn build(contestant: Contestant) -> Result<()> {
         Language::Go => {
             let mut go = Command::new("go");
             go.args(["build", "-o"]).arg(build_dir()?.join("go"));
-            go.arg(Path::new(SOURCES).join("go/main.go"));
+            go.args(["main.go", "pause.go"].map(|file| Path::new(SOURCES).join("go").join(file)));
             go
         }
     };
@@ -81,14 +85,19 @@ pub fn command(params: &Params) -> Result<Command> {
         format!("prefill={}", params.prefill),
         format!("from-ms={}", params.from_ms),
         format!("to-ms={}", params.to_ms),
+        format!("shape={}", spelling(&params.shape)),
+        format!("pace-ns={}", params.pace_ns()),
     ];
     if params.contestant == Contestant::Go {
         let mut go = Command::new(build_dir()?.join("go"));
         go.args(settings.map(|setting| format!("-{setting}")));
         return Ok(go);
     }
+    let heap =
+        if params.workload == Workload::Pause { JVM_HEAP_WITHOUT_COLLECTIONS } else { JVM_HEAP };
     let mut java = jdk_tool("java");
     java.args(JVM_OPTIONS)
+        .args(heap)
         .args(settings.map(|setting| format!("-D{setting}")))
         .arg(format!("-Dcontestant={}", spelling(&params.contestant)))
         .arg("-cp")

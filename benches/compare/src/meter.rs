@@ -1,5 +1,6 @@
 //! What the workloads read: the process's CPU time, memory and wake-ups, and a count of runs.
 
+use std::hint::black_box;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{LazyLock, Mutex};
@@ -26,9 +27,18 @@ impl Cpu {
         Self(Self::used())
     }
 
+    /// A stopwatch that leaves out `baseline`, the cost of the same work without timers.
+    pub fn start_less(baseline: Duration) -> Self {
+        Self(Self::used() + baseline)
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        Self::used().saturating_sub(self.0)
+    }
+
     /// The cost of each operation so far.
     pub fn per(self, operations: usize) -> Outcome {
-        let nanos = (Self::used() - self.0).as_nanos();
+        let nanos = self.elapsed().as_nanos();
         Outcome::of(Metric::Cpu, nanos as f64 / operations as f64)
     }
 
@@ -85,7 +95,42 @@ pub fn settle() {
     thread::sleep(2 * TAIL);
 }
 
-pub fn resident_bytes() -> Result<u64> {
+/// How long a pool may put off work that is not urgent, such as filing far timers.
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(1);
+
+/// The resident bytes that `fill` adds for each of `count` items, once deferred work is over.
+pub fn weigh(count: usize, fill: impl FnOnce()) -> Result<Outcome> {
+    let before = resident_bytes()?;
+    fill();
+    wait_until_idle();
+    let bytes = resident_bytes()?.saturating_sub(before);
+    Ok(Outcome::of(Metric::Bytes, bytes as f64 / count as f64))
+}
+
+/// As [`settle`], but it also waits for work that is put off for long or takes long.
+pub fn wait_until_idle() {
+    let start = Instant::now();
+    thread::sleep(LONGEST_DEFERRAL);
+    loop {
+        let cpu = Cpu::start();
+        settle();
+        if cpu.elapsed() < TAIL / 20 || start.elapsed() > PATIENCE {
+            return;
+        }
+    }
+}
+
+/// The wall time of one `call`. It is bounded by time, since a call may turn out to be very slow.
+pub fn time_calls<T>(mut call: impl FnMut() -> T) -> Outcome {
+    let (start, mut calls) = (Instant::now(), 0_u32);
+    while start.elapsed() < Duration::from_millis(100) {
+        black_box(call());
+        calls += 1;
+    }
+    Outcome::of(Metric::Wall, start.elapsed().as_nanos() as f64 / f64::from(calls))
+}
+
+fn resident_bytes() -> Result<u64> {
     Ok(Process::myself()?.statm()?.resident * procfs::page_size())
 }
 
@@ -130,11 +175,13 @@ pub fn count_run() {
     COUNTER.with(|counter| counter.store(counter.load(Relaxed) + 1, Relaxed));
 }
 
-/// Notes a fault if `due`, by [`now`], is still ahead.
-pub fn check_due(due: u64) {
-    if now() < due {
+/// Counts a run, and notes a fault if `due`, by [`now`], is still ahead. 0 reads no clock.
+#[inline]
+pub fn count_run_due_at(due: u64) {
+    if due != 0 && now() < due {
         RAN_EARLY.store(true, Relaxed);
     }
+    count_run();
 }
 
 pub fn runs() -> usize {

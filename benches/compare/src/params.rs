@@ -12,20 +12,33 @@ pub struct Params {
     pub workload: Workload,
     pub contestant: Contestant,
 
-    /// Operations in all; series for `periodic`; the crowd for `pause`
+    /// Operations in all; series for `periodic`; timers or keys for the holds and pauses
     #[arg(long, default_value = "3000000", default_value_ifs = [
         ("workload", "fire", "1000000"),
         ("workload", "periodic", "100000"),
+        ("workload", "busy", "300000"),
         ("workload", "hold", "2000000"),
         ("workload", "pause", "2000000"),
         ("workload", "sparse", "1500"),
         ("workload", "dense", "75000"),
+        ("workload", "sleeps", "500000"),
+        ("workload", "map-churn", "1000000"),
+        ("workload", "map-reset", "1000000"),
+        ("workload", "map-fire", "1000000"),
+        ("workload", "map-hold", "1000000"),
     ], value_parser = positive)]
     pub count: usize,
 
-    /// Timers that each calling thread keeps pending; tasks for `sleep` and `timeout`
-    #[arg(long, default_value = "100000", default_value_if("workload", "reset", "50000"))]
-    #[arg(value_parser = positive)]
+    /// Timers or keys that each calling thread keeps pending; async tasks; pools for `manual-step`
+    #[arg(long, default_value = "100000", default_value_ifs = [
+        ("workload", "reset", "50000"),
+        ("workload", "timeouts", "10000"),
+        ("workload", "sleeps", "10000"),
+        ("workload", "intervals", "10000"),
+        ("workload", "map-churn", "10000"),
+        ("workload", "map-reset", "10000"),
+        ("workload", "manual-step", "1000"),
+    ], value_parser = positive)]
     pub live: usize,
 
     /// Schedule the live timers of `churn` before the measurement begins
@@ -49,10 +62,17 @@ pub struct Params {
         ("workload", "pause", "600000"),
         ("workload", "sparse", "1"),
         ("workload", "dense", "1"),
+        ("workload", "busy", "0"),
+        ("workload", "sleeps", "1"),
+        ("workload", "map-fire", "0"),
+        ("workload", "map-churn", "600000"),
+        ("workload", "map-reset", "600000"),
+        ("workload", "map-hold", "600000"),
+        ("workload", "map-pause", "600000"),
     ])]
     pub from_ms: u64,
 
-    /// The longest delay; the period for `periodic`; the timeout for `purgatory`
+    /// The longest delay; the period for `periodic` and `intervals`; the timeout for `purgatory`
     #[arg(long, default_value = "31000", default_value_ifs = [
         ("workload", "fire", "200"),
         ("workload", "reset", "60000"),
@@ -61,6 +81,15 @@ pub struct Params {
         ("workload", "pause", "3600000"),
         ("workload", "sparse", "50"),
         ("workload", "dense", "50"),
+        ("workload", "busy", "10"),
+        ("workload", "timeouts", "30000"),
+        ("workload", "sleeps", "50"),
+        ("workload", "intervals", "50"),
+        ("workload", "map-fire", "200"),
+        ("workload", "map-churn", "601000"),
+        ("workload", "map-reset", "601000"),
+        ("workload", "map-hold", "3600000"),
+        ("workload", "map-pause", "3600000"),
         ("workload", "purgatory", "200"),
     ])]
     pub to_ms: u64,
@@ -81,7 +110,7 @@ pub struct Params {
     #[arg(long, default_value = "pushed-back")]
     pub shape: Shape,
 
-    /// The time that `pause` allows for setting up each timer; raise it on a slow machine
+    /// The time that `pause` and `busy` allow for setting up each timer; raise it on a slow machine
     #[arg(long)]
     pace_ns: Option<u64>,
 
@@ -111,6 +140,8 @@ impl Params {
             (Contestant::Ours | Contestant::Plain, _) => Self::OUR_PACE_NS,
             // Go starts a goroutine for every due timer, so falling behind would exhaust memory.
             (Contestant::Go, Shape::Series) => 1500,
+            _ if self.workload == Workload::Busy => 2000,
+            (Contestant::Stpe | Contestant::ForkJoin, Shape::PushedBack) => 1200,
             _ => 700,
         })
     }
@@ -128,8 +159,12 @@ pub enum Workload {
     Fire,
     /// Move random timers
     Reset,
+    /// Read the clock, which every exact deadline needs
+    Clock,
     /// Run fixed-rate series
     Periodic,
+    /// Run timers that are due almost at once and compute for 2 µs each
+    Busy,
     /// Keep timers pending, and weigh them
     Hold,
     /// Schedule one timer each millisecond, and see how late they start
@@ -147,9 +182,27 @@ pub enum Workload {
     /// Await each timer's result
     Await,
     /// Sleep again and again in async tasks
-    Sleep,
+    Sleeps,
     /// Put a timeout around a future that yields once
-    Timeout,
+    Timeouts,
+    /// Await an interval's ticks in async tasks
+    Intervals,
+    /// `churn` through hyper's `Timer`
+    HyperChurn,
+    /// `reset` through hyper's `Timer`
+    HyperReset,
+    /// Insert a key and remove the oldest
+    MapChurn,
+    /// Give random keys a new deadline
+    MapReset,
+    /// Insert keys and let all of them expire
+    MapFire,
+    /// Keep keys pending, and weigh them
+    MapHold,
+    /// See how late keys expire while the map grows and shrinks
+    MapPause,
+    /// Advance a manual clock that many pools share
+    ManualStep,
     /// Submit jobs in no order, from outside the pool
     Spawn,
     /// Submit jobs in no order, from other jobs

@@ -1,5 +1,6 @@
 //! Raw measurements, and their medians.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fmt, fs};
@@ -8,6 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::contestants::Contestant;
+use crate::cores::Distance;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Metric {
@@ -47,6 +49,11 @@ impl Metric {
         }
     }
 
+    /// Orders figures from the best to the worst.
+    pub fn best_first(self, a: f64, b: f64) -> Ordering {
+        self.advantage(1.0, a).total_cmp(&self.advantage(1.0, b))
+    }
+
     /// How many times better `ours` is than `theirs`.
     pub fn advantage(self, ours: f64, theirs: f64) -> f64 {
         match self {
@@ -79,12 +86,15 @@ impl fmt::Display for Fault {
     }
 }
 
-/// The line that a child process prints.
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// One round of one contestant. A child process prints all but the round trips.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     figures: BTreeMap<Metric, f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fault: Option<Fault>,
+    /// A cache line's round trip between two cores, just before the round and just after it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round_trip_ns: Option<(f64, f64)>,
 }
 
 impl Outcome {
@@ -114,6 +124,12 @@ impl Outcome {
             .require(nanos[0] >= 0, Fault::Early)
     }
 
+    /// Nothing if the host moved the cores during the round.
+    fn distance(&self) -> Option<Distance> {
+        let (before, after) = self.round_trip_ns?;
+        Some(Distance::of(before)).filter(|&distance| distance == Distance::of(after))
+    }
+
     pub fn require(mut self, valid: bool, otherwise: Fault) -> Self {
         if !valid {
             self.fault = Some(otherwise);
@@ -126,6 +142,9 @@ impl Outcome {
 #[derive(Clone, Copy)]
 pub struct Summary {
     pub median: Option<f64>,
+    /// The best figure of a round without a fault.
+    pub best: Option<f64>,
+    pub rounds: usize,
     pub fault: Option<Fault>,
 }
 
@@ -155,8 +174,28 @@ impl Results {
         case.entry(contestant).or_default().push(outcome);
     }
 
+    /// Takes each case of `newer` whole, so that no ratio mixes two runs.
+    pub fn update(&mut self, newer: Self) {
+        self.0.extend(newer.0);
+    }
+
     pub fn summary(&self, case: &str, contestant: Contestant, metric: Metric) -> Option<Summary> {
-        let rounds = self.0.get(case)?.get(&contestant)?;
+        self.summary_at(None, case, contestant, metric)
+    }
+
+    /// Sums up the rounds that ran on cores at this distance, or without one all rounds.
+    pub fn summary_at(
+        &self,
+        distance: Option<Distance>,
+        case: &str,
+        contestant: Contestant,
+        metric: Metric,
+    ) -> Option<Summary> {
+        let mut rounds = Vec::from_iter(self.0.get(case)?.get(&contestant)?);
+        rounds.retain(|round| distance.is_none() || round.distance() == distance);
+        if rounds.is_empty() {
+            return None;
+        }
         let figures = rounds.iter().filter_map(|round| round.figures.get(&metric));
         let faults = || rounds.iter().filter_map(|round| round.fault);
         // A pause of the machine can make anyone fall behind once. No other fault has an excuse.
@@ -164,7 +203,11 @@ impl Results {
             .max()
             .filter(|&worst| worst != Fault::FallsBehind || 2 * faults().count() >= rounds.len());
         let median = median(figures.copied().collect());
-        Some(Summary { median, fault })
+        let sound = rounds.iter().filter(|round| round.fault.is_none());
+        let best = sound
+            .filter_map(|round| round.figures.get(&metric).copied())
+            .min_by(|&a, &b| metric.best_first(a, b));
+        Some(Summary { median, best, rounds: rounds.len(), fault })
     }
 }
 
@@ -191,6 +234,19 @@ mod tests {
     fn the_figure_is_the_median_of_the_rounds() {
         assert_eq!(summarise(&[(9.0, None), (1.0, None), (2.0, None)]).valid(), Some(2.0));
         assert_eq!(summarise(&[(4.0, None), (2.0, None)]).valid(), Some(3.0));
+    }
+
+    #[test]
+    fn a_round_has_a_distance_only_if_the_cores_stayed_there() {
+        let mut results = Results::default();
+        for (figure, trips) in [(1.0, (50.0, 60.0)), (2.0, (50.0, 400.0)), (3.0, (400.0, 390.0))] {
+            let outcome =
+                Outcome { round_trip_ns: Some(trips), ..Outcome::of(Metric::Cpu, figure) };
+            results.record("case", Contestant::Ours, outcome);
+        }
+        let at = |distance| results.summary_at(distance, "case", Contestant::Ours, Metric::Cpu);
+        let medians = [Some(Distance::Near), None, Some(Distance::Distant)].map(|d| at(d)?.median);
+        assert_eq!(medians, [1.0, 2.0, 3.0].map(Some));
     }
 
     #[test]

@@ -12,11 +12,14 @@ use crate::contestants::{Contestant, Language};
 use crate::params::{Params, spelling};
 use crate::plan::Row;
 use crate::results::{Outcome, Results};
-use crate::{foreign, workloads};
+use crate::{cores, foreign, workloads};
+
+/// A peer that is this many times worse than the best is not measured again.
+const OUT_OF_CONTENTION: f64 = 4.0;
 
 #[derive(Args)]
 pub struct Selection {
-    /// Measure only these groups of rows; a wrong name lists them
+    /// Measure only these groups of rows; `pause` includes `pause-2m`; a wrong name lists them
     #[arg(long, value_delimiter = ',', value_name = "GROUPS")]
     only: Vec<String>,
 
@@ -27,6 +30,10 @@ pub struct Selection {
     /// Figures are medians of this many rounds
     #[arg(long, default_value = "3", value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+
+    /// Further rounds for the cases that take little time and vary much
+    #[arg(long, default_value = "2")]
+    cheap_rounds: u32,
 }
 
 fn peers_named(name: &str) -> Result<BTreeSet<Contestant>, String> {
@@ -40,11 +47,35 @@ fn peers_named(name: &str) -> Result<BTreeSet<Contestant>, String> {
     }
 }
 
+fn selects(name: &str, group: &str) -> bool {
+    group.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+}
+
+/// Whether the ratio of `row` could still turn out to depend on `peer`.
+fn contends(peer: Contestant, row: &Row, results: &Results) -> bool {
+    let best_round = |&who: &Contestant| results.summary(&row.case, who, row.metric)?.best;
+    let outclassed = best_round(&peer).is_some_and(|theirs| {
+        let mut rivals = row.rivals.iter().filter_map(best_round);
+        rivals.any(|rival| row.metric.advantage(rival, theirs) > OUT_OF_CONTENTION)
+    });
+    // A peer that is repeated alone is needed for its own sake.
+    row.repeated == [peer] || (row.repeated.contains(&peer) && !outclassed)
+}
+
 impl Selection {
+    /// Whether `row` needs `contestant` to be measured in this round, given the `results` so far.
+    fn needs(&self, row: &Row, contestant: Contestant, round: u32, results: &Results) -> bool {
+        let rounds = self.rounds + if row.cheap { self.cheap_rounds } else { 0 };
+        round <= rounds
+            && (round == 1 || contestant == Contestant::Ours || contends(contestant, row, results))
+    }
+
     /// The measurements of one round. Rows that show the same case share its measurements.
     fn measurements<'a>(&self, rows: &'a [Row]) -> Result<Vec<(&'a str, Contestant)>> {
         let groups: BTreeSet<_> = rows.iter().map(|row| row.group).collect();
-        if let Some(unknown) = self.only.iter().find(|name| !groups.contains(name.as_str())) {
+        if let Some(unknown) =
+            self.only.iter().find(|name| !groups.iter().any(|group| selects(name, group)))
+        {
             bail!("there is no group {unknown:?}, only {groups:?}");
         }
         let wanted = |peer: &&Contestant| {
@@ -53,7 +84,9 @@ impl Selection {
         let mut seen = BTreeSet::new();
         Ok(rows
             .iter()
-            .filter(|row| self.only.is_empty() || self.only.iter().any(|name| name == row.group))
+            .filter(|row| {
+                self.only.is_empty() || self.only.iter().any(|name| selects(name, row.group))
+            })
             .flat_map(|row| {
                 let contestants =
                     iter::once(&Contestant::Ours).chain(row.peers.iter().filter(wanted));
@@ -77,8 +110,12 @@ pub fn run(rows: &[Row], selection: &Selection) -> Result<Results> {
 
     let start = Instant::now();
     let mut results = Results::default();
-    for round in 1..=selection.rounds {
+    for round in 1..=selection.rounds + selection.cheap_rounds {
         for &(case, contestant) in &measurements {
+            let mut its_rows = rows.iter().filter(|row| row.case == case);
+            if !its_rows.any(|row| selection.needs(row, contestant, round, &results)) {
+                continue;
+            }
             let outcome = measure(child(case, contestant)?)?;
             eprintln!(
                 "[{:3} s, round {round}] {}: {}",
@@ -125,17 +162,34 @@ fn child(case: &str, contestant: Contestant) -> Result<Command> {
 }
 
 fn measure(mut child: Command) -> Result<Outcome> {
+    let before = cores::round_trip_nanos();
     let output = child.stderr(Stdio::inherit()).output()?;
+    let after = cores::round_trip_nanos();
     if !output.status.success() {
         return Ok(Outcome::crashed());
     }
-    serde_json::from_slice(&output.stdout).with_context(|| format!("reading from {child:?}"))
+    let mut outcome: Outcome = serde_json::from_slice(&output.stdout)
+        .with_context(|| format!("reading from {child:?}"))?;
+    outcome.round_trip_ns = before.zip(after);
+    Ok(outcome)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::plan;
+
+    #[test]
+    fn only_peers_that_are_far_behind_the_best_lose_their_rounds() {
+        let row = &plan::table()[0];
+        let mut results = Results::default();
+        let peers =
+            [(Contestant::Netty, 100.0), (Contestant::Go, 400.0), (Contestant::Tokio, 401.0)];
+        for (peer, figure) in peers {
+            results.record(&row.case, peer, Outcome::of(row.metric, figure));
+        }
+        assert_eq!(peers.map(|(peer, _)| contends(peer, row, &results)), [true, true, false]);
+    }
 
     #[test]
     fn every_planned_case_parses() {

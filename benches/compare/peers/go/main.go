@@ -22,6 +22,7 @@ const (
 	tail       = 150 * time.Millisecond
 	patience   = time.Minute
 	checkEvery = 64
+	busyTime   = 2 * time.Microsecond
 )
 
 var (
@@ -33,6 +34,8 @@ var (
 	prefill  = flag.Bool("prefill", false, "schedule the live timers before measuring")
 	fromMs   = flag.Int64("from-ms", 0, "the shortest delay")
 	toMs     = flag.Int64("to-ms", 0, "the longest delay")
+	shape    = flag.String("shape", "", "what happens to the crowd of pause")
+	paceNs   = flag.Int64("pace-ns", 0, "the time allowed for setting up each timer")
 
 	origin   = time.Now()
 	runs     atomic.Int64
@@ -57,6 +60,8 @@ func main() {
 		"hold":     hold,
 		"sparse":   func() outcome { return lateness(1) },
 		"dense":    func() outcome { return lateness(50) },
+		"busy":     busy,
+		"pause":    pause,
 		"idle":     idle,
 	}[*workload]
 	if !known {
@@ -139,18 +144,21 @@ func reset() outcome {
 	return expectRuns(0, cpuAfterTail(cpu, each()**threads))
 }
 
+func repeat(due, period time.Duration) {
+	var timer *time.Timer
+	// Set in two steps, so that the first run finds timer assigned.
+	timer = time.AfterFunc(time.Hour, func() {
+		runs.Add(1)
+		due += period
+		timer.Reset(due - now())
+	})
+	timer.Reset(due - now())
+}
+
 func periodic() outcome {
 	scheduled := now()
 	for range *count {
-		var timer *time.Timer
-		due := now() + delay()
-		// Set in two steps, so that the first run finds timer assigned.
-		timer = time.AfterFunc(time.Hour, func() {
-			runs.Add(1)
-			due += longest()
-			timer.Reset(due - now())
-		})
-		timer.Reset(due - now())
+		repeat(now()+delay(), longest())
 	}
 	settle()
 	cpu, start, before := cpuTime(), now(), runs.Load()
@@ -200,11 +208,37 @@ func lateness(perMilli int) outcome {
 		time.Sleep(nextBatch - now())
 	}
 	waitForRuns(*count)
-	measured := cpuAfterTail(cpu, *count)
-	slices.Sort(probes)
-	measured["median_late_us"] = float64(probes[*count/2]) / 1e3
-	measured["p99_late_us"] = float64(probes[*count*99/100]) / 1e3
-	ranEarly.Store(probes[0] < 0)
+	return expectRuns(*count, withLateness(cpuAfterTail(cpu, *count), probes))
+}
+
+func withLateness(measured figures, sample []time.Duration) figures {
+	slices.Sort(sample)
+	measured["median_late_us"] = float64(sample[len(sample)/2]) / 1e3
+	measured["p99_late_us"] = float64(sample[len(sample)*99/100]) / 1e3
+	measured["worst_late_us"] = float64(sample[len(sample)-1]) / 1e3
+	ranEarly.Store(sample[0] < 0)
+	return measured
+}
+
+func busy() outcome {
+	start := now() + tail + allowance()
+	var end atomic.Int64
+	for index := range *count {
+		time.AfterFunc(start+delay()-now(), func() {
+			for done := now() + busyTime; now() < done; {
+			}
+			if index%checkEvery == 0 {
+				end.Store(int64(now()))
+			}
+			runs.Add(1)
+		})
+	}
+	inTime := now() < start
+	waitForRuns(*count)
+	measured := figures{"wall_ns": float64(end.Load()-int64(start)) / float64(*count)}
+	if !inTime {
+		return outcome{measured, "falls_behind"}
+	}
 	return expectRuns(*count, measured)
 }
 

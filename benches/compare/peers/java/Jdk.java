@@ -30,6 +30,11 @@ record Jdk(ScheduledExecutorService pool) implements Timers {
     }
 
     @Override
+    public Object schedule(long delay, Runnable task) {
+        return pool.schedule(task, delay, NANOSECONDS);
+    }
+
+    @Override
     public void cancel(Object timer) {
         ((Future<?>) timer).cancel(false);
     }

@@ -18,6 +18,11 @@ public final class Netty implements Timers {
     }
 
     @Override
+    public Object schedule(long delay, Runnable task) {
+        return wheel.newTimeout(_ -> task.run(), delay, NANOSECONDS);
+    }
+
+    @Override
     public void cancel(Object timer) {
         ((Timeout) timer).cancel();
     }

@@ -3,16 +3,18 @@ import java.lang.ref.Reference;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntConsumer;
 
 /** The twins of the Rust workloads. Each returns its outcome as a line of JSON. */
 record Workloads(Timers timers, Settings settings) {
-    private static final long MILLI = 1_000_000;
+    static final long MILLI = 1_000_000;
     private static final long TAIL_MILLIS = 150;
-    private static final long PATIENCE = 60_000 * MILLI;
+    static final long PATIENCE = 60_000 * MILLI;
     private static final int CHECK_EVERY = 64;
+    private static final long BUSY_NANOS = 2000;
     private static final long ORIGIN = System.nanoTime();
 
     private static final LongAdder RUNS = new LongAdder();
@@ -22,24 +24,30 @@ record Workloads(Timers timers, Settings settings) {
     private static long[] probes;
 
     record Settings(String workload, int count, int live, int threads, boolean prefill,
-            long shortest, long longest, boolean warmUp) {
+            long shortest, long longest, String shape, long pace, boolean warmUp) {
         static Settings fromProperties() {
             return new Settings(System.getProperty("workload"), Integer.getInteger("count"),
                     Integer.getInteger("live"), Integer.getInteger("threads"),
                     Boolean.getBoolean("prefill"), Long.getLong("from-ms") * MILLI,
-                    Long.getLong("to-ms") * MILLI, false);
+                    Long.getLong("to-ms") * MILLI, System.getProperty("shape"),
+                    Long.getLong("pace-ns"), false);
         }
 
         /** The same, but shorter where a full round would be mostly waiting or filling. */
         Settings forWarmUp() {
             var hot = workload.equals("sparse") ? "dense" : workload;
             int fewer = switch (hot) {
-                case "dense" -> 20_000;
+                case "dense", "busy" -> 20_000;
+                case "pause" -> 50_000;
                 case "hold" -> 1000;
                 default -> count;
             };
-            return new Settings(
-                    hot, fewer, Math.min(live, 100_000), threads, prefill, shortest, longest, true);
+            return new Settings(hot, fewer, Math.min(live, 100_000), threads, prefill, shortest,
+                    longest, shape, pace, true);
+        }
+
+        long delay() {
+            return ThreadLocalRandom.current().nextLong(shortest, longest + 1);
         }
     }
 
@@ -63,6 +71,8 @@ record Workloads(Timers timers, Settings settings) {
             case "hold" -> hold();
             case "sparse" -> lateness(1);
             case "dense" -> lateness(50);
+            case "busy" -> busy();
+            case "pause" -> new Pause(timers, settings).measure();
             case "idle" -> idle();
             case "shutdown-now" -> shutdownNow();
             default -> throw new IllegalArgumentException("no workload " + settings.workload);
@@ -86,7 +96,7 @@ record Workloads(Timers timers, Settings settings) {
             if (ring[oldest] != null) {
                 timers.cancel(ring[oldest]);
             }
-            ring[oldest] = timers.schedule(delay(), 0);
+            ring[oldest] = timers.schedule(settings.delay(), 0);
             oldest = oldest + 1 == ring.length ? 0 : oldest + 1;
         }
     }
@@ -97,7 +107,7 @@ record Workloads(Timers timers, Settings settings) {
         long cpu = Meter.cpuNanos();
         inParallel(_ -> {
             for (int index = 0; index < each; index++) {
-                long delay = delay();
+                long delay = settings.delay();
                 timers.schedule(delay, index % CHECK_EVERY == 0 ? now() + delay : 0);
             }
         });
@@ -127,7 +137,7 @@ record Workloads(Timers timers, Settings settings) {
     private String periodic() throws InterruptedException {
         long scheduled = now();
         for (int series = 0; series < settings.count; series++) {
-            timers.repeat(delay(), settings.longest, 0);
+            timers.repeat(settings.delay(), settings.longest, 0);
         }
         Thread.sleep(2 * TAIL_MILLIS);
         long cpu = Meter.cpuNanos(), start = now(), before = RUNS.sum();
@@ -147,7 +157,7 @@ record Workloads(Timers timers, Settings settings) {
     private String hold() throws InterruptedException {
         var held = new Object[settings.count];
         long before = Meter.liveBytes();
-        Arrays.setAll(held, _ -> timers.schedule(delay(), 0));
+        Arrays.setAll(held, _ -> timers.schedule(settings.delay(), 0));
         settle();
         double bytes = Meter.liveBytes() - before;
         Reference.reachabilityFence(held);
@@ -158,7 +168,7 @@ record Workloads(Timers timers, Settings settings) {
         probes = new long[settings.count];
         long cpu = Meter.cpuNanos(), nextBatch = now();
         for (int index = 0; index < probes.length; index++) {
-            long delay = delay();
+            long delay = settings.delay();
             probes[index] = now() + delay;
             timers.schedule(delay, ~index);
             if ((index + 1) % perMilli == 0) {
@@ -168,11 +178,37 @@ record Workloads(Timers timers, Settings settings) {
         }
         waitForRuns(probes.length);
         var cost = cpuAfterTail(cpu, probes.length);
-        Arrays.sort(probes);
-        var figures = String.join(",", cost,
-                figure("median_late_us", probes[probes.length / 2] / 1e3),
-                figure("p99_late_us", probes[(int) (probes.length * 99L / 100)] / 1e3));
+        var figures = cost + "," + latenessFigures(probes);
         return outcome(figures, probes[0] < 0 ? "early" : faultUnlessRuns(probes.length));
+    }
+
+    /** Sorts {@code nanos}. */
+    static String latenessFigures(long[] nanos) {
+        Arrays.sort(nanos);
+        return String.join(",",
+                figure("median_late_us", nanos[nanos.length / 2] / 1e3),
+                figure("p99_late_us", nanos[(int) (nanos.length * 99L / 100)] / 1e3),
+                figure("worst_late_us", nanos[nanos.length - 1] / 1e3));
+    }
+
+    private String busy() throws InterruptedException {
+        long start = now() + TAIL_MILLIS * MILLI + settings.count * settings.pace;
+        var end = new AtomicLong();
+        for (int index = 0; index < settings.count; index++) {
+            boolean notesEnd = index % CHECK_EVERY == 0;
+            timers.schedule(start + settings.delay() - now(), () -> {
+                long done = now() + BUSY_NANOS;
+                while (now() < done) {}
+                if (notesEnd) {
+                    end.accumulateAndGet(now(), Math::max);
+                }
+                RUNS.increment();
+            });
+        }
+        boolean inTime = now() < start;
+        waitForRuns(settings.count);
+        var each = figure("wall_ns", (double) (end.get() - start) / settings.count);
+        return outcome(each, inTime ? faultUnlessRuns(settings.count) : "falls_behind");
     }
 
     private String idle() throws InterruptedException, IOException {
@@ -185,7 +221,7 @@ record Workloads(Timers timers, Settings settings) {
 
     private String shutdownNow() throws InterruptedException {
         for (int index = 0; index < settings.live; index++) {
-            timers.schedule(delay(), 0);
+            timers.schedule(settings.delay(), 0);
         }
         settle();
         long cpu = Meter.cpuNanos();
@@ -193,12 +229,8 @@ record Workloads(Timers timers, Settings settings) {
         return outcome(cpuAfterTail(cpu, settings.live), faultUnlessRuns(0));
     }
 
-    private static long now() {
+    static long now() {
         return System.nanoTime() - ORIGIN;
-    }
-
-    private long delay() {
-        return ThreadLocalRandom.current().nextLong(settings.shortest, settings.longest + 1);
     }
 
     private void inParallel(IntConsumer work) throws InterruptedException {
@@ -217,10 +249,11 @@ record Workloads(Timers timers, Settings settings) {
         Thread.sleep(settings.warmUp ? 0 : 2 * TAIL_MILLIS);
     }
 
-    private static void waitForRuns(int expected) throws InterruptedException {
+    static boolean waitForRuns(int expected) throws InterruptedException {
         for (long start = now(); RUNS.sum() < expected && now() - start < PATIENCE;) {
             Thread.sleep(5);
         }
+        return RUNS.sum() >= expected;
     }
 
     private String cpuAfterTail(long since, int operations) throws InterruptedException {
@@ -228,7 +261,7 @@ record Workloads(Timers timers, Settings settings) {
         return figure("cpu_ns", (double) (Meter.cpuNanos() - since) / operations);
     }
 
-    private static String faultUnlessRuns(int expected) {
+    static String faultUnlessRuns(int expected) {
         return ranEarly ? "early" : RUNS.sum() == expected ? null : "miscounts";
     }
 
@@ -236,7 +269,7 @@ record Workloads(Timers timers, Settings settings) {
         return "\"" + metric + "\":" + value;
     }
 
-    private static String outcome(String figures, String fault) {
+    static String outcome(String figures, String fault) {
         var verdict = fault == null ? "" : ",\"fault\":\"" + fault + "\"";
         return "{\"figures\":{" + figures + "}" + verdict + "}";
     }

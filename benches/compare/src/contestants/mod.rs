@@ -1,5 +1,9 @@
 //! Who is measured, and the small interfaces through which the workloads drive them.
 
+mod delay_queue;
+mod futures_timer;
+mod hyper;
+mod moka;
 mod ours;
 mod queues;
 mod rayon;
@@ -12,9 +16,13 @@ use std::time::Duration;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+pub use self::delay_queue::DelayQueueMap;
+pub use self::futures_timer::FuturesTimer;
+pub use self::hyper::Hyper;
+pub use self::moka::Moka;
 pub use self::ours::InOrder;
 pub use self::queues::{LazyHeap, Nexus, Queue};
-pub use self::tokio::BareSleep;
+pub use self::tokio::{BareSleep, TokioTime};
 use crate::params::Params;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
@@ -26,7 +34,7 @@ pub enum Contestant {
     Plain,
     /// scheduled-thread-pool
     Stp,
-    /// A tokio task that sleeps, cancelled by abort
+    /// tokio; where a timer runs a closure, a task that sleeps and is cancelled by abort
     Tokio,
     /// A boxed tokio Sleep, polled once
     TokioSleep,
@@ -35,6 +43,11 @@ pub enum Contestant {
     Heap,
     /// nexus-timer
     Nexus,
+    FuturesTimer,
+    /// tokio-util's DelayQueue and a HashMap, under one mutex
+    DelayQueue,
+    /// moka's cache, with a time to live for each entry
+    Moka,
     /// The JDK's ScheduledThreadPoolExecutor
     Stpe,
     /// The JDK's ForkJoinPool
@@ -58,11 +71,14 @@ impl Contestant {
             Self::Ours => "scheduled-pool",
             Self::Plain => "default settings",
             Self::Stp => "scheduled-thread-pool",
-            Self::Tokio => "tokio task",
+            Self::Tokio => "tokio",
             Self::TokioSleep => "tokio Sleep",
             Self::Rayon => "rayon",
             Self::Heap => "BinaryHeap",
             Self::Nexus => "nexus-timer",
+            Self::FuturesTimer => "futures-timer",
+            Self::DelayQueue => "DelayQueue",
+            Self::Moka => "moka",
             Self::Stpe => "JDK STPE",
             Self::ForkJoin => "JDK ForkJoinPool",
             Self::Netty => "Netty",
@@ -136,9 +152,11 @@ pub trait Futures: Pool {
     fn answer(&self, delay: Duration, value: u64) -> Self::Answer;
 
     fn join(&self, answer: Self::Answer) -> Option<u64>;
+}
 
-    /// Yields whether the sleep ran its course.
-    fn sleep(&self, delay: Duration) -> impl Future<Output = bool> + Send;
+/// Waiting inside async tasks.
+pub trait AsyncTimer: Default + Sync + 'static {
+    fn sleep(&self, delay: Duration) -> impl Future<Output = ()> + Send;
 
     /// Yields whether `future` finished in time.
     fn timeout(
@@ -146,4 +164,33 @@ pub trait Futures: Pool {
         limit: Duration,
         future: impl Future<Output = ()> + Send,
     ) -> impl Future<Output = bool> + Send;
+}
+
+pub trait Intervals: AsyncTimer {
+    /// Awaits `ticks` ticks of an interval, which makes up for those that it misses.
+    fn tick(
+        &self,
+        first: Duration,
+        period: Duration,
+        ticks: usize,
+    ) -> impl Future<Output = ()> + Send;
+}
+
+/// Values that expire, by key.
+pub trait Map: Sync + 'static {
+    /// Starts all the map's threads. One of them calls `on_expiry` with each value that expires.
+    fn start(params: &Params, on_expiry: impl Fn(u64) + Send + Sync + 'static) -> Self;
+
+    /// A guard that a thread holds while it uses the map.
+    fn enter(&self) -> impl Sized {}
+
+    fn insert(&self, key: u64, value: u64, delay: Duration);
+
+    /// Removes a key that is present.
+    fn remove(&self, key: u64);
+
+    /// Gives a new deadline to a key that is present. A map that cannot do so inserts `value` again.
+    fn reset(&self, key: u64, value: u64, delay: Duration) {
+        self.insert(key, value, delay);
+    }
 }

@@ -2,9 +2,9 @@ use std::hint::black_box;
 use std::thread;
 use std::time::Duration;
 
-use scheduled_pool::{Builder, Invocation, JoinError, ScheduledPool, TaskHandle};
+use scheduled_pool::{Builder, Clock, Invocation, JoinError, Repeat, ScheduledPool, TaskHandle};
 
-use super::{Contestant, Futures, Pool, Scheduler, Spawner, Task, Timers};
+use super::{AsyncTimer, Contestant, Futures, Intervals, Pool, Scheduler, Spawner, Task, Timers};
 use crate::params::{Extra, Params};
 
 const ACCEPTED: &str = "the pool accepts every task";
@@ -106,12 +106,24 @@ impl Futures for ScheduledPool {
     fn join(&self, answer: Self::Answer) -> Option<u64> {
         answer.join().ok()
     }
+}
 
-    async fn sleep(&self, delay: Duration) -> bool {
-        ScheduledPool::sleep(self, delay).await.is_ok()
+impl AsyncTimer for Clock {
+    fn sleep(&self, delay: Duration) -> impl Future<Output = ()> + Send {
+        Clock::sleep(self, delay)
     }
 
     async fn timeout(&self, limit: Duration, future: impl Future<Output = ()> + Send) -> bool {
-        ScheduledPool::timeout(self, limit, future).await.is_ok()
+        Clock::timeout(self, limit, future).await.is_ok()
+    }
+}
+
+impl Intervals for Clock {
+    async fn tick(&self, first: Duration, period: Duration, ticks: usize) {
+        let plan = Repeat::fixed_rate(period).first_after(first);
+        let mut interval = self.interval(plan).expect("the period is not zero");
+        for _ in 0..ticks {
+            interval.tick().await;
+        }
     }
 }

@@ -6,7 +6,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::{JoinError, JoinHandle};
 use tokio::time::{self, Instant, Sleep};
 
-use super::{Futures, Pool, Scheduler, Spawner, Task, Timers};
+use super::{AsyncTimer, Futures, Intervals, Pool, Scheduler, Spawner, Task, Timers};
 use crate::params::Params;
 
 impl Pool for Runtime {
@@ -77,10 +77,24 @@ impl Futures for Runtime {
     fn join(&self, answer: Self::Answer) -> Option<u64> {
         self.block_on(answer).ok()
     }
+}
 
-    async fn sleep(&self, delay: Duration) -> bool {
-        time::sleep(delay).await;
-        true
+/// `tokio::time`, on the runtime that polls it.
+#[derive(Default)]
+pub struct TokioTime;
+
+impl Intervals for TokioTime {
+    async fn tick(&self, first: Duration, period: Duration, ticks: usize) {
+        let mut interval = time::interval_at(Instant::now() + first, period);
+        for _ in 0..ticks {
+            interval.tick().await;
+        }
+    }
+}
+
+impl AsyncTimer for TokioTime {
+    fn sleep(&self, delay: Duration) -> impl Future<Output = ()> + Send {
+        time::sleep(delay)
     }
 
     async fn timeout(&self, limit: Duration, future: impl Future<Output = ()> + Send) -> bool {

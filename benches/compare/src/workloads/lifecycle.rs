@@ -1,11 +1,10 @@
 //! A pool as a whole: idling, reporting and shutting down.
 
-use std::hint::black_box;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
-use scheduled_pool::ScheduledPool;
+use scheduled_pool::{ManualClock, ScheduledPool};
 
 use super::delays::Delays;
 use super::timers::task;
@@ -53,14 +52,29 @@ pub fn stats(params: &Params) -> Outcome {
     for _ in 0..params.live {
         Timers::schedule(pool, delays.delay(), task::<1>(0));
     }
+    meter::wait_until_idle();
+    meter::time_calls(|| pool.stats())
+        .require(pool.stats().pending == params.live as u64, Fault::Miscounts)
+}
+
+/// Every pool has a far timer, and one of them also has a run to make in each step.
+pub fn manual_step(params: &Params) -> Result<Outcome> {
+    const STEP: Duration = Duration::from_millis(1);
+
+    let clock = ManualClock::new();
+    let mut pools = Vec::new();
+    for _ in 0..params.live {
+        let pool = ScheduledPool::builder().workers(params.workers).clock(clock.clone()).build()?;
+        pool.schedule(Duration::from_secs(24 * 3600), task::<1>(0))?;
+        pools.push(pool);
+    }
+    pools[0].repeat(STEP, STEP, meter::count_run);
     meter::settle();
 
-    // Bounded by time, since the point is to notice if a call walks the timers.
-    let (start, mut calls) = (Instant::now(), 0_u32);
-    while start.elapsed() < Duration::from_millis(100) {
-        black_box(pool.stats());
-        calls += 1;
-    }
-    Outcome::of(Metric::Wall, start.elapsed().as_nanos() as f64 / f64::from(calls))
-        .require(pool.stats().pending == params.live as u64, Fault::Miscounts)
+    let mut steps = 0;
+    let outcome = meter::time_calls(|| {
+        clock.advance(STEP);
+        steps += 1;
+    });
+    Ok(outcome.require(meter::runs() == steps, Fault::Miscounts))
 }

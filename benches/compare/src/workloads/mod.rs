@@ -7,21 +7,26 @@ mod futures;
 mod jobs;
 mod lateness;
 mod lifecycle;
+mod maps;
 mod near;
 mod pause;
 mod purgatory;
+mod tasks;
 mod timers;
 mod wheel;
 
 use std::thread;
 
 use anyhow::{Result, bail};
+use hyper_util::rt::TokioTimer;
 use scheduled_pool::ScheduledPool;
 use scheduled_thread_pool::ScheduledThreadPool;
 use tokio::runtime::Runtime;
 
-use crate::contestants::Contestant::{Heap, Nexus, Ours, Plain, Rayon, Stp, Tokio, TokioSleep};
-use crate::contestants::{self, BareSleep, InOrder, LazyHeap, Pool, Scheduler, Timers};
+use crate::contestants::Contestant::*;
+use crate::contestants::{
+    self, BareSleep, Hyper, InOrder, LazyHeap, Pool, Scheduler, Timers, TokioTime,
+};
 use crate::params::Workload::*;
 use crate::params::{Params, spelling};
 use crate::results::Outcome;
@@ -42,8 +47,20 @@ pub fn run(params: &Params) -> Result<Outcome> {
             Rayon => jobs::run::<rayon::ThreadPool>(params),
             _ => return unsupported(params),
         },
-        (Join | Await | Sleep | Timeout, Ours | Plain) => futures::run::<ScheduledPool>(params),
-        (Join | Await | Sleep | Timeout, Tokio) => futures::run::<Runtime>(params),
+        (Join | Await, Ours | Plain) => futures::run::<ScheduledPool>(params),
+        (Join | Await, Tokio) => futures::run::<Runtime>(params),
+        (Sleeps | Timeouts, Ours) => tasks::run::<scheduled_pool::Clock>(params),
+        (Sleeps | Timeouts, Tokio) => tasks::run::<TokioTime>(params),
+        (Sleeps | Timeouts, FuturesTimer) => tasks::run::<contestants::FuturesTimer>(params),
+        (Intervals, Ours) => tasks::intervals::<scheduled_pool::Clock>(params),
+        (Intervals, Tokio) => tasks::intervals::<TokioTime>(params),
+        (HyperChurn | HyperReset, Ours) => on_timers::<Hyper<scheduled_pool::Clock>>(params)?,
+        (HyperChurn | HyperReset, Tokio) => on_timers::<Hyper<TokioTimer>>(params)?,
+        (MapChurn | MapReset | MapFire | MapHold | MapPause, contestant) => match contestant {
+            DelayQueue => maps::run::<contestants::DelayQueueMap>(params)?,
+            Moka => maps::run::<contestants::Moka>(params)?,
+            _ => return unsupported(params),
+        },
         (Pause, Ours | Plain) => {
             let pool = ScheduledPool::leak(params);
             pool.prestart()?;
@@ -53,6 +70,8 @@ pub fn run(params: &Params) -> Result<Outcome> {
             let sleeps = BareSleep::leak(params);
             pause::run(sleeps, sleeps.runtime(), params)?
         }
+        (Clock, Ours) => timers::clock(params),
+        (ManualStep, Ours) => lifecycle::manual_step(params)?,
         (Stats, Ours | Plain) => lifecycle::stats(params),
         (_, Ours | Plain) => on_scheduler::<ScheduledPool>(params)?,
         (_, Stp) => on_scheduler::<ScheduledThreadPool>(params)?,
@@ -80,6 +99,7 @@ fn on_scheduler<S: Scheduler>(params: &Params) -> Result<Outcome> {
     Ok(match params.workload {
         Fire => with_closure_size!(fire::<S>(params)),
         Periodic => timers::periodic::<S>(params),
+        Busy => timers::busy::<S>(params),
         Sparse => lateness::run::<S>(params, 1),
         Dense => lateness::run::<S>(params, 50),
         Idle => lifecycle::idle::<S>(params)?,
@@ -92,8 +112,8 @@ fn on_scheduler<S: Scheduler>(params: &Params) -> Result<Outcome> {
 
 fn on_timers<T: Timers>(params: &Params) -> Result<Outcome> {
     Ok(match params.workload {
-        Churn => with_closure_size!(churn::<T>(params)),
-        Reset => timers::reset::<T>(params),
+        Churn | HyperChurn => with_closure_size!(churn::<T>(params)),
+        Reset | HyperReset => timers::reset::<T>(params),
         Hold => timers::hold::<T>(params)?,
         _ => return unsupported(params),
     })

@@ -1,11 +1,12 @@
 //! One timer due each millisecond, which shows how long a pool keeps due timers waiting.
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::delays::MILLI;
 use crate::contestants::Scheduler;
@@ -31,43 +32,69 @@ struct Start {
     reading: Reading,
 }
 
+/// What the near timers of this process report to. A map's callback has no other way to reach it.
+static RECORDER: OnceLock<Recorder> = OnceLock::new();
+
+struct Recorder {
+    pool_cpu: PoolCpu,
+    starts: SyncSender<Start>,
+    /// No near timer is scheduled for later than this.
+    end: AtomicU64,
+}
+
+impl Recorder {
+    fn read(&self) -> Reading {
+        Reading { time: now(), cpu: self.pool_cpu.nanos() }
+    }
+}
+
+/// The body of a near timer.
+pub fn record_start(deadline: u64) {
+    let recorder = RECORDER.wait();
+    // Nobody listens if the timer was given up as lost.
+    let _ = recorder.starts.send(Start { deadline, reading: recorder.read() });
+}
+
 pub struct NearTimers {
-    end: &'static AtomicU64,
     /// Yields one reading for each timer that it has scheduled.
     pacer: JoinHandle<Vec<Reading>>,
     starts: Receiver<Start>,
 }
 
 impl NearTimers {
-    /// The process must have no threads but the main one and those of `pool`, all started.
     pub fn start<S: Scheduler>(pool: &'static S) -> Result<Self> {
-        let pool_cpu = &*Box::leak(Box::new(PoolCpu::find()?));
-        let read = move || Reading { time: now(), cpu: pool_cpu.nanos() };
-        let end = &*Box::leak(Box::new(AtomicU64::new(u64::MAX)));
+        Self::start_with(|deadline| {
+            pool.schedule(meter::until(deadline), move || record_start(deadline));
+        })
+    }
+
+    /// `schedule` sets a timer that calls [`record_start`] at the given deadline. The process must
+    /// have no threads but the main one and the pool's, all started.
+    pub fn start_with(schedule: impl Fn(u64) + Send + 'static) -> Result<Self> {
         // The channel has room for minutes of timers, so a timer neither blocks nor allocates.
         let (sender, starts) = mpsc::sync_channel(1 << 18);
-        let sender = &*Box::leak(Box::new(sender));
+        let recorder =
+            Recorder { pool_cpu: PoolCpu::find()?, starts: sender, end: u64::MAX.into() };
+        ensure!(RECORDER.set(recorder).is_ok(), "a process makes one measurement");
 
         let pacer = thread::spawn(move || {
+            let recorder = RECORDER.wait();
             // The deadlines keep to a grid, so a stall of this thread hides no lateness.
             let grid = (now() + LEAD..).step_by(MILLI as usize);
             let mut readings = Vec::new();
-            for deadline in grid.take_while(|&deadline| deadline <= end.load(Relaxed)) {
+            for deadline in grid.take_while(|&deadline| deadline <= recorder.end.load(Relaxed)) {
                 meter::sleep_until((deadline - LEAD).saturating_sub(HEAD_START));
-                readings.push(read());
-                pool.schedule(meter::until(deadline), move || {
-                    // Nobody listens if the timer was given up as lost.
-                    let _ = sender.send(Start { deadline, reading: read() });
-                });
+                readings.push(recorder.read());
+                schedule(deadline);
             }
             readings
         });
-        Ok(Self { end, pacer, starts })
+        Ok(Self { pacer, starts })
     }
 
     /// Waits for the timers that are due by `end`, and sums them up.
     pub fn stop_at(self, end: u64) -> Outcome {
-        self.end.store(end, Relaxed);
+        RECORDER.wait().end.store(end, Relaxed);
         let mut readings = self.pacer.join().expect("the pacing thread does not panic");
         let starts: Result<Vec<_>, _> =
             readings.iter().map(|_| self.starts.recv_timeout(PATIENCE)).collect();

@@ -1,6 +1,8 @@
 //! The cost of a timer: in CPU when it is cancelled, run, moved or repeated, and in memory.
 
 use std::hint::black_box;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{iter, mem, thread};
@@ -8,7 +10,7 @@ use std::{iter, mem, thread};
 use anyhow::Result;
 use crossbeam_utils::CachePadded;
 
-use super::delays::Delays;
+use super::delays::{Delays, MILLI};
 use super::in_parallel;
 use crate::contestants::{Scheduler, Task, Timers};
 use crate::meter::{self, Cpu};
@@ -21,6 +23,8 @@ const CHECK_EVERY: usize = 64;
 /// How many handles cross to a cancelling thread at once.
 const BATCH: usize = 1024;
 
+const BUSY_NANOS: u64 = 2000;
+
 const PERIODIC_WINDOW: Duration = Duration::from_secs(2);
 
 /// A closure of `WORDS` words that counts its run. Unless `due` is 0, it also checks the time.
@@ -28,15 +32,18 @@ const PERIODIC_WINDOW: Duration = Duration::from_secs(2);
 pub fn task<const WORDS: usize>(due: u64) -> impl Task {
     let captured = [due; WORDS];
     move || {
-        if let Some(&due @ 1..) = black_box(&captured).first() {
-            meter::check_due(due);
-        }
-        meter::count_run();
+        meter::count_run_due_at(black_box(&captured).first().copied().unwrap_or(0));
     }
 }
 
+/// The deadline of a timer that is to be checked for an early start, and 0 for the others.
+#[inline]
+pub fn due_if_checked(index: usize, delay: u64) -> u64 {
+    if index.is_multiple_of(CHECK_EVERY) { meter::now() + delay } else { 0 }
+}
+
 /// Whether no timer has run, unless the delays were short enough for that.
-fn none_ran(params: &Params, since: Instant) -> bool {
+pub fn none_ran(params: &Params, since: Instant) -> bool {
     meter::runs() == 0 || since.elapsed() >= Duration::from_millis(params.from_ms)
 }
 
@@ -126,7 +133,7 @@ pub fn fire<S: Scheduler, const WORDS: usize>(params: &Params) -> Outcome {
         let mut delays = Delays::new(params, thread);
         for index in 0..each {
             let delay = delays.nanos();
-            let due = if index % CHECK_EVERY == 0 { meter::now() + delay } else { 0 };
+            let due = due_if_checked(index, delay);
             pool.schedule(Duration::from_nanos(delay), task::<WORDS>(due));
         }
     });
@@ -177,6 +184,40 @@ pub fn periodic<S: Scheduler>(params: &Params) -> Outcome {
         .require((before + made) as f64 <= owed_in(scheduled.elapsed() + period), Fault::Early)
 }
 
+/// The time from the first deadline to the end of the last run, for each timer.
+pub fn busy<S: Scheduler>(params: &Params) -> Outcome {
+    static END: AtomicU64 = AtomicU64::new(0);
+
+    let pool = S::leak(params);
+    let mut delays = Delays::new(params, 0);
+    let start = meter::now() + 150 * MILLI + params.count as u64 * params.pace_ns();
+    for index in 0..params.count {
+        pool.schedule(meter::until(start + delays.nanos()), move || {
+            let done = meter::now() + BUSY_NANOS;
+            while meter::now() < done {}
+            // If every run wrote here, the workers would contend for it.
+            if index % CHECK_EVERY == 0 {
+                END.fetch_max(meter::now(), Relaxed);
+            }
+            meter::count_run();
+        });
+    }
+    let in_time = meter::now() < start;
+    let all_ran = meter::wait_for_runs(params.count);
+    let each = END.load(Relaxed).saturating_sub(start) as f64 / params.count as f64;
+    Outcome::of(Metric::Wall, each)
+        .require(in_time, Fault::FallsBehind)
+        .require(all_ran, Fault::Miscounts)
+}
+
+pub fn clock(params: &Params) -> Outcome {
+    let cpu = Cpu::start();
+    for _ in 0..params.count {
+        black_box(Instant::now());
+    }
+    cpu.per(params.count)
+}
+
 /// The handles are kept, but the array that holds them is the caller's and is not weighed.
 pub fn hold<T: Timers>(params: &Params) -> Result<Outcome> {
     let (timers, start) = (T::leak(params), Instant::now());
@@ -184,11 +225,8 @@ pub fn hold<T: Timers>(params: &Params) -> Result<Outcome> {
     let mut delays = Delays::new(params, 0);
     let mut held = slots(params.count);
 
-    let before = meter::resident_bytes()?;
-    held.fill_with(|| Some(timers.schedule(delays.delay(), task::<1>(0))));
-    meter::settle();
-    let bytes = meter::resident_bytes()?.saturating_sub(before);
+    let fill = || held.fill_with(|| Some(timers.schedule(delays.delay(), task::<1>(0))));
+    let outcome = meter::weigh(params.count, fill)?;
     mem::forget(held);
-    let outcome = Outcome::of(Metric::Bytes, bytes as f64 / params.count as f64);
     Ok(outcome.require(none_ran(params, start), Fault::Early))
 }
