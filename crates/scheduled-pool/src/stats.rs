@@ -1,6 +1,6 @@
 //! The pool's counters.
 
-use timer_wheel::front::Tally;
+use timer_wheel::front::ShardedCounters;
 
 use crate::Lateness;
 
@@ -53,13 +53,13 @@ pub(crate) enum Event {
 }
 
 #[derive(Default)]
-pub(crate) struct Counters(Tally<{ Event::Panicked as usize + 1 }>);
+pub(crate) struct Counters(ShardedCounters<{ Event::Panicked as usize + 1 }>);
 
 impl Counters {
     /// Returns how often the calling thread has counted this before.
     #[inline]
     pub(crate) fn count(&self, event: Event) -> u64 {
-        self.0.raise(event as usize)
+        self.0.increment(event as usize)
     }
 
     fn total(&self, event: Event) -> u64 {

@@ -12,7 +12,7 @@ pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
 mod imp {
     pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
     pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
-    pub(crate) use std::thread::{self, yield_now};
+    pub(crate) use std::thread;
     pub(crate) use std::thread_local;
 }
 
@@ -20,7 +20,7 @@ mod imp {
 mod imp {
     pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
     pub(crate) use loom::sync::{Condvar, Mutex, MutexGuard};
-    pub(crate) use loom::thread::{self, yield_now};
+    pub(crate) use loom::thread;
 
     /// Loom's macro does not take `const` initialisers.
     macro_rules! loom_thread_local {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::task::Waker;
 
-use timer_wheel::front::contain;
+use executor_core::contain;
 
 use crate::sync::{Mutex, unpoisoned};
 

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use crossbeam_channel::{Receiver, Sender};
+use executor_core::contain;
 
-use crate::front::{Config, Host, Payload, Running, Timeline, Timer, after, contain};
-use crate::thread::{ThreadHost, TimerThread, Unparker};
+use crate::front::{Config, Host, Owner, Payload, Running, ThreadHost, TimerThread, Unparker};
+use crate::time::{Timeline, after};
 
 /// A thread that sends values on a channel when their deadlines come: never early, and in order of
 /// deadline, then of insertion. Inserting, cancelling and rescheduling take no lock.
@@ -29,7 +30,7 @@ use crate::thread::{ThreadHost, TimerThread, Unparker};
 pub struct Driver<T: Send + 'static>(Arc<TimerThread<Outlet<T>>>);
 
 /// A value on its way through a [`Driver`]. Dropping this leaves it to be delivered.
-pub struct Delivery<T: Send + 'static>(Timer<Outlet<T>>);
+pub struct Delivery<T: Send + 'static>(Owner<Outlet<T>, ()>);
 
 /// The error of inserting after a delivery has found the receiver gone. It holds the value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +56,7 @@ impl<T: Send + 'static> Driver<T> {
     /// If the thread cannot be started.
     pub fn start(tick: Duration) -> io::Result<(Self, Receiver<T>)> {
         let (sender, receiver) = crossbeam_channel::unbounded();
-        let thread = TimerThread::new(Config { tick, ..Config::default() }, |thread| Outlet {
+        let thread = TimerThread::new(Config::system(tick), |thread| Outlet {
             timeline: Timeline::starting_now(),
             thread,
             sender: Mutex::new(Some(sender)),
@@ -70,8 +71,12 @@ impl<T: Send + 'static> Driver<T> {
     /// # Errors
     ///
     /// Hands the value back if the receiver is known to be gone.
+    ///
+    /// # Panics
+    ///
+    /// If the system refuses the memory for it.
     pub fn insert(&self, delay: Duration, value: T) -> Result<Delivery<T>, Disconnected<T>> {
-        self.insert_for(after(self.0.timers().host().timeline.now(), delay), value)
+        self.insert_for(|now| after(now, delay), value)
     }
 
     /// Delivers `value` at `deadline`, or at once if that is past.
@@ -79,33 +84,43 @@ impl<T: Send + 'static> Driver<T> {
     /// # Errors
     ///
     /// Hands the value back if the receiver is known to be gone.
+    ///
+    /// # Panics
+    ///
+    /// If the system refuses the memory for it.
     pub fn insert_at(&self, deadline: Instant, value: T) -> Result<Delivery<T>, Disconnected<T>> {
-        self.insert_for(self.0.timers().host().timeline.time(deadline), value)
+        self.insert_for(|_| self.0.timers().host().timeline.time(deadline), value)
     }
 
-    fn insert_for(&self, deadline: u64, value: T) -> Result<Delivery<T>, Disconnected<T>> {
+    fn insert_for(
+        &self,
+        deadline: impl FnOnce(u64) -> u64,
+        value: T,
+    ) -> Result<Delivery<T>, Disconnected<T>> {
         let timers = self.0.timers();
         if timers.host().is_disconnected.load(Ordering::Relaxed) {
             return Err(Disconnected(value));
         }
-        Ok(Delivery(timers.insert(deadline, Letter(value)).timer().clone()))
+        let now = timers.host().timeline.now();
+        let inserted = timers.insert(deadline(now), now, Letter(value));
+        Ok(Delivery(inserted.unwrap_or_else(|cause| panic!("{cause}"))))
     }
 }
 
 impl<T: Send + 'static> Delivery<T> {
     /// Drops the value and returns `true`, unless it has been delivered or cancelled already.
     pub fn cancel(&self) -> bool {
-        self.0.cancel_waiting().is_some()
+        self.0.timer().cancel_waiting().is_some()
     }
 
     /// Moves the delivery to `delay` from now. Returns `false` if it is too late for that.
     pub fn reschedule(&self, delay: Duration) -> bool {
-        self.0.move_to(after(self.0.host().timeline.now(), delay))
+        self.0.timer().move_to(after(self.0.timer().host().timeline.now(), delay))
     }
 
     /// Moves the delivery to `deadline`. Returns `false` if it is too late for that.
     pub fn reschedule_at(&self, deadline: Instant) -> bool {
-        self.0.move_to(self.0.host().timeline.time(deadline))
+        self.0.timer().move_to(self.0.timer().host().timeline.time(deadline))
     }
 }
 
@@ -172,7 +187,7 @@ impl<T: Send + 'static> fmt::Debug for Driver<T> {
 
 impl<T: Send + 'static> fmt::Debug for Delivery<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Delivery").field(&self.0.stage()).finish()
+        f.debug_tuple("Delivery").field(self.0.timer()).finish()
     }
 }
 

@@ -3,76 +3,103 @@
 pub(crate) use imp::*;
 pub(crate) use std::sync::atomic::Ordering;
 
-#[cfg(not(scheduled_pool_loom))]
-mod imp {
-    use super::Ordering;
+/// A word whose every access is `SeqCst`, so that the accesses to all such words happen in one
+/// order on which every thread agrees. Loading one costs no fence on x86 or Arm.
+#[derive(Default)]
+pub(crate) struct SeqCstU64(AtomicU64);
 
-    pub(crate) use std::sync::Mutex;
-    pub(crate) use std::sync::atomic::{
-        AtomicBool, AtomicPtr, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence,
-    };
-    pub(crate) use std::thread::yield_now;
-    pub(crate) use std::thread_local;
+impl SeqCstU64 {
+    pub(crate) fn new(value: u64) -> Self {
+        Self(AtomicU64::new(value))
+    }
 
-    pub(crate) use crate::os::has_heavy_fence;
+    #[inline]
+    fn access<R>(&self, access: impl FnOnce(&AtomicU64, Ordering) -> R) -> R {
+        model_seq_cst();
+        access(&self.0, Ordering::SeqCst)
+    }
 
-    /// The size and alignment of a page of slots. Only the parts in use are resident.
-    pub(crate) const PAGE_BYTES: usize = 2 << 20;
-    /// How many slots one word of a page's bitmaps stands for.
-    pub(crate) const GROUP: usize = 64;
-    /// Enough groups to fill a page with the smallest slots.
-    pub(crate) const MAX_GROUPS: usize = PAGE_BYTES / crate::arena::SMALLEST_SLOT / GROUP;
-    /// How many threads get a stripe of their own.
-    pub(crate) const STRIPES: usize = 64;
-    /// The most free slots of one size that a stripe keeps.
-    pub(crate) const CACHED_SLOTS: usize = 128;
-    /// How often a thread reuses its cache of freed slots before the cache is biased to it. So a
-    /// pool that has had few timers needs no heavy fence to close.
-    pub(crate) const REUSES_BEFORE_BIAS: u32 = 64;
-    /// An arena that never held more slots than this is not worth trimming.
-    pub(crate) const SMALL_ARENA: usize = 4096;
-    /// Whether all-zero bytes are a valid atomic.
-    pub(crate) const ZERO_IS_VALID: bool = true;
+    #[inline]
+    pub(crate) fn load(&self) -> u64 {
+        self.access(AtomicU64::load)
+    }
 
-    /// A `SeqCst` fence, for use where this thread's last write was a read-modify-write.
-    ///
-    /// On x86 every such instruction is a full barrier already, and a second would double its
-    /// cost.
-    #[inline(always)]
-    pub(crate) fn fence_after_rmw() {
-        if cfg!(all(any(target_arch = "x86", target_arch = "x86_64"), not(miri))) {
-            std::sync::atomic::compiler_fence(Ordering::SeqCst);
-        } else {
-            fence(Ordering::SeqCst);
+    pub(crate) fn swap(&self, value: u64) -> u64 {
+        self.access(|word, order| word.swap(value, order))
+    }
+
+    pub(crate) fn fetch_min(&self, value: u64) -> u64 {
+        self.access(|word, order| word.fetch_min(value, order))
+    }
+
+    pub(crate) fn fetch_or(&self, bits: u64) -> u64 {
+        self.access(|word, order| word.fetch_or(bits, order))
+    }
+
+    /// Sets bits. Not writing when they are set already keeps the line in every core's cache.
+    #[inline]
+    pub(crate) fn set(&self, bits: u64) {
+        if self.load() & bits != bits {
+            self.fetch_or(bits);
         }
     }
 
-    /// Where there is a heavy fence, this acts as a `SeqCst` fence towards that, and only that.
-    #[inline(always)]
-    pub(crate) fn light_fence() {
-        std::sync::atomic::compiler_fence(Ordering::SeqCst);
+    /// Clears bits, and returns those of them that were set.
+    pub(crate) fn take(&self, bits: u64) -> u64 {
+        if self.load() & bits == 0 {
+            return 0;
+        }
+        self.access(|word, order| word.fetch_and(!bits, order)) & bits
     }
 
-    /// A `SeqCst` fence that also pairs with a `light_fence`. It is slow.
-    pub(crate) fn heavy_fence() {
-        fence(Ordering::SeqCst);
-        crate::os::fence_other_threads();
+    /// Clears the word if it has exactly these bits, and says whether it had.
+    pub(crate) fn take_all(&self, bits: u64) -> bool {
+        let clear = |word| (word == bits).then_some(0);
+        self.access(|word, order| word.fetch_update(order, order, clear)).is_ok()
+    }
+}
+
+#[cfg(not(scheduled_pool_loom))]
+mod imp {
+    use std::time::Duration;
+
+    pub(crate) use std::sync::Mutex;
+    pub(crate) use std::sync::atomic::{
+        AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence,
+    };
+    pub(crate) use std::thread_local;
+
+    pub(crate) use crate::os::fence_after_rmw;
+
+    /// Whether all-zero bytes are a valid atomic.
+    pub(crate) const ZERO_IS_VALID: bool = true;
+
+    /// A size, which under loom is small enough for a model to reach its limit.
+    pub(crate) const fn size(shipped: usize, _under_loom: usize) -> usize {
+        shipped
     }
 
-    /// A plain store to a word that another thread may be compare-exchanging.
-    #[inline(always)]
-    pub(crate) fn overwrite(word: &AtomicU64, value: u64) {
-        word.store(value, Ordering::Relaxed);
+    #[inline]
+    pub(super) fn model_seq_cst() {}
+
+    /// Waits a little for another thread. It sleeps rather than yields, because a yield does not
+    /// give way to a thread of lower priority.
+    pub(crate) fn back_off(failures: u32) {
+        if failures < 8 {
+            (0..1 << failures).for_each(|_| std::hint::spin_loop());
+        } else {
+            std::thread::sleep(Duration::from_micros(20));
+        }
     }
 
-    /// One bit for each stripe, set while a live thread owns it.
-    pub(crate) fn owned_stripes() -> &'static AtomicU64 {
+    /// One bit for each shard, set while a live thread owns it.
+    pub(crate) fn owned_shards() -> &'static AtomicU64 {
         static OWNED: AtomicU64 = AtomicU64::new(0);
         &OWNED
     }
 
     /// A number that differs between threads, from the address of a thread-local.
-    pub(crate) fn scatter<T>(local: &T) -> usize {
+    pub(crate) fn thread_hash<T>(local: &T) -> usize {
         (std::ptr::from_ref(local).addr() >> 12) % 61
     }
 
@@ -106,7 +133,6 @@ mod imp {
             Self(std::cell::UnsafeCell::new(value))
         }
 
-        #[inline(always)]
         pub(crate) fn with_mut<R>(&self, f: impl FnOnce(*mut T) -> R) -> R {
             f(self.0.get())
         }
@@ -123,18 +149,23 @@ mod imp {
     pub(crate) use loom::cell::UnsafeCell;
     pub(crate) use loom::sync::Mutex;
     pub(crate) use loom::sync::atomic::{
-        AtomicBool, AtomicPtr, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence,
+        AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence,
     };
-    pub(crate) use loom::thread::yield_now;
 
-    pub(crate) const PAGE_BYTES: usize = 4096;
-    pub(crate) const GROUP: usize = 2;
-    pub(crate) const MAX_GROUPS: usize = 1;
-    pub(crate) const STRIPES: usize = 2;
-    pub(crate) const CACHED_SLOTS: usize = 2;
-    pub(crate) const REUSES_BEFORE_BIAS: u32 = 0;
-    pub(crate) const SMALL_ARENA: usize = 4;
     pub(crate) const ZERO_IS_VALID: bool = false;
+
+    pub(crate) const fn size(_shipped: usize, under_loom: usize) -> usize {
+        under_loom
+    }
+
+    /// Loom takes a `SeqCst` access for `AcqRel`. A fence before each restores their total order.
+    pub(super) fn model_seq_cst() {
+        fence(Ordering::SeqCst);
+    }
+
+    pub(crate) fn back_off(_failures: u32) {
+        loom::thread::yield_now();
+    }
 
     /// Loom never switches threads at a fence, and would take this one and the write before it as
     /// a single step. A shared counter parts them, and has loom try two fences in either order.
@@ -144,40 +175,19 @@ mod imp {
         fence(Ordering::SeqCst);
     }
 
-    /// Of a light and a heavy fence, the second sees what came before the first. An ordinary fence
-    /// orders nothing with this.
-    pub(crate) fn light_fence() {
-        loom::lazy_static!(static ref FENCES: AtomicUsize = AtomicUsize::new(0););
-        FENCES.fetch_add(1, Ordering::AcqRel);
-    }
-
-    pub(crate) fn heavy_fence() {
-        fence(Ordering::SeqCst);
-        light_fence();
-    }
-
-    /// Loom would let an exchange that read the old value end up after a plain store.
-    pub(crate) fn overwrite(word: &AtomicU64, value: u64) {
-        word.swap(value, Ordering::Relaxed);
-    }
-
-    pub(crate) fn has_heavy_fence() -> bool {
-        true
-    }
-
     /// Loom drops its statics before the threads' locals, so those get the last one that was used.
-    pub(crate) fn owned_stripes() -> Arc<AtomicU64> {
+    pub(crate) fn owned_shards() -> Arc<AtomicU64> {
         loom::lazy_static!(static ref OWNED: Arc<AtomicU64> = Arc::default(););
         loom::thread_local!(
             static UNTIL_EXIT: () = ();
         );
         std::thread_local!(static LAST: RefCell<Option<Arc<AtomicU64>>> = RefCell::default());
         let _ = UNTIL_EXIT.try_with(|()| LAST.set(Some(Arc::clone(&OWNED))));
-        LAST.with_borrow(Option::clone).expect("a thread that gives a stripe back has taken one")
+        LAST.with_borrow(Option::clone).expect("a thread that gives a shard back has taken one")
     }
 
     /// Addresses differ from one interleaving to the next, and a model must repeat itself.
-    pub(crate) fn scatter<T>(_local: &T) -> usize {
+    pub(crate) fn thread_hash<T>(_local: &T) -> usize {
         0
     }
 

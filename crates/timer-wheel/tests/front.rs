@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use timer_wheel::front::{
-    Cancel, Claim, Config, Host, NEVER, Outcome, Payload, Poll, Running, Stage, Timeline, Timers,
+    Cancel, Claim, Config, Host, NEVER, Outcome, Payload, Poll, Running, State, Timeline, Timers,
     after,
 };
 
@@ -59,13 +59,16 @@ impl Payload<Log> for Every {
 }
 
 fn timers() -> Timers<Log> {
-    Timers::new(Log::default(), Config::default())
+    Timers::new(Log::default(), Config::manual())
 }
 
 fn claim(timers: &Timers<Log>, now: u64) -> Option<Claim<Log>> {
-    match timers.poll(|| now) {
-        Poll::Due(claim) => Some(claim),
-        Poll::Idle { .. } | Poll::Busy => None,
+    loop {
+        match timers.poll(|| now) {
+            Poll::Due(claim) => return Some(claim),
+            Poll::Again => {}
+            Poll::Idle { .. } | Poll::Busy => return None,
+        }
     }
 }
 
@@ -79,19 +82,19 @@ fn timers_fire_by_deadline_and_then_by_insertion() {
     let timers = timers();
     let deadlines = [300, 100, 200, 100, NEVER];
     let owners: Vec<_> =
-        (0..).zip(deadlines).map(|(n, at)| timers.insert(at, Once(n, ()))).collect();
+        (0..).zip(deadlines).map(|(n, at)| timers.insert(at, 0, Once(n, ())).unwrap()).collect();
     assert!(owners[0].timer().move_to(200));
     assert_eq!(fire_until(&timers, 99), []);
     assert_eq!(fire_until(&timers, 100), [1, 3]);
     assert_eq!(fire_until(&timers, NEVER - 1), [0, 2]);
-    assert_eq!(owners[4].timer().stage(), Stage::Pending(NEVER));
+    assert_eq!(owners[4].timer().state(), State::Pending(NEVER));
 }
 
 #[test]
 fn the_host_is_told_when_to_poll() {
     let timers = timers();
-    assert_eq!((timers.next_due(), timers.next_deadline()), (u64::MAX, None));
-    let owner = timers.insert(9_000, Once(0, ()));
+    assert_eq!((timers.next_due(), timers.next_deadline(NEVER)), (u64::MAX, None));
+    let owner = timers.insert(9_000, 0, Once(0, ())).unwrap();
     assert_eq!(timers.host().last_wake.load(SeqCst), 9_000);
     assert!(matches!(timers.poll(|| 50), Poll::Idle { next_due: 9_000, wake_at: 9_000 }));
     assert!(owner.timer().move_to(700));
@@ -101,7 +104,8 @@ fn the_host_is_told_when_to_poll() {
 #[test]
 fn an_output_is_taken_once_or_dropped() {
     let (timers, value) = (timers(), Arc::new(()));
-    let [mut taken, kept, dropped] = [(); 3].map(|()| timers.insert(1, Once(0, value.clone())));
+    let [mut taken, kept, dropped] =
+        [(); 3].map(|()| timers.insert(1, 0, Once(0, value.clone())).unwrap());
     assert_eq!(taken.take(), None);
     drop(dropped);
     fire_until(&timers, 1);
@@ -114,9 +118,9 @@ fn an_output_is_taken_once_or_dropped() {
 #[test]
 fn a_cancelled_timer_ends_only_when_its_canceller_lets_go() {
     let (timers, value) = (timers(), Arc::new(()));
-    let owner = timers.insert(100, Once(0, value.clone()));
+    let owner = timers.insert(100, 0, Once(0, value.clone())).unwrap();
     let Cancel::Won(cancelling) = owner.timer().cancel() else { panic!("it was pending") };
-    assert_eq!((owner.timer().stage(), Arc::strong_count(&value)), (Stage::Cancelling, 1));
+    assert_eq!((owner.timer().state(), Arc::strong_count(&value)), (State::Cancelling, 1));
     assert_eq!(fire_until(&timers, 100), []);
     drop(cancelling);
     assert_eq!((owner.timer().outcome(), Arc::strong_count(&value)), (Some(Outcome::Cancelled), 1));
@@ -125,7 +129,7 @@ fn a_cancelled_timer_ends_only_when_its_canceller_lets_go() {
 #[test]
 fn a_claim_is_past_cancelling_and_cancels_if_dropped() {
     let (timers, value) = (timers(), Arc::new(()));
-    let owner = timers.insert(100, Once(0, value.clone()));
+    let owner = timers.insert(100, 0, Once(0, value.clone())).unwrap();
     let claim = claim(&timers, 100).unwrap();
     assert!(!owner.timer().move_to(200));
     assert!(matches!(owner.timer().cancel(), Cancel::TooLate));
@@ -136,7 +140,7 @@ fn a_claim_is_past_cancelling_and_cancels_if_dropped() {
 #[test]
 fn a_running_series_can_be_moved_and_stopped() {
     let timers = timers();
-    let owner = timers.insert(100, Every(100));
+    let owner = timers.insert(100, 0, Every(100)).unwrap();
     let first = claim(&timers, 100).unwrap();
     assert!(owner.timer().move_to(550));
     first.fire();
@@ -151,7 +155,7 @@ fn a_running_series_can_be_moved_and_stopped() {
 #[test]
 fn a_series_whose_claim_is_dropped_cannot_be_moved() {
     let timers = timers();
-    let owner = timers.insert(100, Every(100));
+    let owner = timers.insert(100, 0, Every(100)).unwrap();
     drop(claim(&timers, 100).unwrap());
     assert!(!owner.timer().move_to(200));
 }
@@ -159,7 +163,7 @@ fn a_series_whose_claim_is_dropped_cannot_be_moved() {
 #[test]
 fn a_series_that_runs_after_the_last_clone_has_gone_is_cancelled() {
     let timers = timers();
-    let owner = timers.insert(100, Every(100));
+    let owner = timers.insert(100, 0, Every(100)).unwrap();
     let claim = claim(&timers, 100).unwrap();
     drop(timers);
     claim.fire();
@@ -167,15 +171,15 @@ fn a_series_that_runs_after_the_last_clone_has_gone_is_cancelled() {
 }
 
 #[test]
-fn detached_timers_come_in_order_and_fire_only_by_hand() {
+fn handed_back_timers_come_in_order_and_fire_only_by_hand() {
     let timers = timers();
-    let (_, queued) = timers.insert_queued(Once(2, ()));
-    timers.insert(200, Once(1, ()));
-    timers.insert(100, Once(0, ()));
-    let detached = timers.detach_all().collect::<Vec<_>>();
+    let (_, queued) = timers.insert_queued(Once(2, ())).unwrap();
+    timers.insert(200, 0, Once(1, ())).unwrap();
+    timers.insert(100, 0, Once(0, ())).unwrap();
+    let handed_back = timers.hand_back_all().collect::<Vec<_>>();
     assert!(queued.start().is_none());
     assert_eq!(fire_until(&timers, 900), []);
-    detached.into_iter().for_each(|timer| timer.start_detached().unwrap().fire());
+    handed_back.into_iter().for_each(|timer| timer.start_handed_back().unwrap().fire());
     assert_eq!(fire_until(&timers, 900), [0, 1, 2]);
 }
 
@@ -188,10 +192,9 @@ fn the_last_clone_cancels_and_the_last_timer_frees_the_host() {
         }
     }
     let (witness, woken) = (Arc::new(()), Arc::new(Flag(AtomicBool::new(false))));
-    let timers =
-        Timers::new(Log { _witness: witness.clone(), ..Log::default() }, Config::default());
-    let owner = timers.insert(100, Once(0, ()));
-    owner.timer().watch(&Waker::from(woken.clone()));
+    let timers = Timers::new(Log { _witness: witness.clone(), ..Log::default() }, Config::manual());
+    let owner = timers.insert(100, 0, Once(0, ())).unwrap();
+    owner.timer().add_waiter(&Waker::from(woken.clone()));
     drop(timers);
     assert_eq!(owner.timer().outcome(), Some(Outcome::Cancelled));
     assert!(woken.0.load(SeqCst));
@@ -204,13 +207,12 @@ fn a_busy_thread_can_drop_its_timers_while_the_last_clone_goes() {
     for _ in 0..50 {
         let witness = Arc::new(());
         let timers =
-            Timers::new(Log { _witness: witness.clone(), ..Log::default() }, Config::default());
+            Timers::new(Log { _witness: witness.clone(), ..Log::default() }, Config::manual());
         let cancelled = || {
-            let owner = timers.insert(100, Once(0, ()));
+            let owner = timers.insert(100, 0, Once(0, ())).unwrap();
             drop(owner.timer().cancel());
             owner
         };
-        // Enough reuse for this thread's cache to be biased to it.
         (0..10_000).for_each(|_| drop(cancelled()));
         let (owners, start) = ([(); 50].map(|()| cancelled()), &Barrier::new(2));
         thread::scope(|scope| {
@@ -236,7 +238,7 @@ fn threads_that_insert_and_poll_fire_each_timer_once() {
             let timers = &timers;
             scope.spawn(move || {
                 for n in first..first + 5_000 {
-                    timers.insert(n % 700, Once(n, ()));
+                    timers.insert(n % 700, 0, Once(n, ())).unwrap();
                     claim(timers, 500).into_iter().for_each(Claim::fire);
                 }
             });
@@ -256,4 +258,26 @@ fn a_timeline_is_exact_for_a_century_and_saturates_beyond() {
     }
     assert_eq!(after(timeline.now(), Duration::MAX), NEVER);
     assert_eq!(timeline.alarm(NEVER), None);
+}
+
+#[test]
+fn a_predicate_can_use_the_timers() {
+    let timers = timers();
+    timers.insert(100, 0, Once(0, ())).unwrap();
+    let found = timers.find(|_, _| timers.next_deadline(NEVER) == Some(100));
+    assert_eq!(found.len(), 1);
+}
+
+#[test]
+fn a_fine_clock_breaks_ties_and_so_does_one_that_turns_coarse() {
+    let config = Config { clock_is_fine: true, ..Config::manual() };
+    let timers = Timers::new(Log::default(), config);
+    // Slots are reused in reverse, so their addresses do not give the order.
+    for owner in [(); 30].map(|()| timers.insert(NEVER, 0, Once(0, ())).unwrap()) {
+        drop(owner.timer().cancel());
+    }
+    for number in 0..200 {
+        timers.insert(9_000_000, 1_000 * (number / 50), Once(number, ())).unwrap();
+    }
+    assert!(fire_until(&timers, 9_000_000).into_iter().eq(0..200));
 }

@@ -144,7 +144,7 @@ fn any_operations_give_what_a_heap_gives() {
     });
 }
 
-/// Each move to an earlier bucket leaves a stale hint behind, and enough of them force a rebuild.
+/// Each move to an earlier bucket leaves a dead entry behind, and enough of them force a compaction.
 #[test]
 fn order_survives_heavy_churn() {
     for_each_case(10, |rng, mut twins| {

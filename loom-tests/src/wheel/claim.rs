@@ -1,6 +1,6 @@
-//! Claiming, cancelling, moving, re-arming and detaching, which all compete for a timer's phase.
+//! Claiming, cancelling, moving, re-arming and handing_back, which all compete for a timer's phase.
 
-use timer_wheel::front::{Cancel, Outcome, Stage};
+use timer_wheel::front::{Cancel, Outcome, State};
 
 use super::*;
 use crate::harness::{model, race};
@@ -35,25 +35,17 @@ fn a_postponed_timer_does_not_fire_at_its_old_deadline() {
     assert_eq!(moved, [false, true]);
 }
 
-/// Says whether the move came first.
-fn race_a_move_and_a_cancel(is_shared: bool) -> bool {
-    let timers = timers();
-    let a = insert(&timers, 'a', 20);
-    let _clone = is_shared.then(|| a.timer().clone());
-    let (moved, cancelled) = race(|| a.timer().move_to(10), || cancel(&a));
-    assert!(cancelled);
-    assert_eq!(fire_all(&timers, 20), "");
-    moved
-}
-
 #[test]
 fn a_move_does_not_revive_a_cancelled_timer() {
-    assert_eq!(model(5, || race_a_move_and_a_cancel(true)), [false, true]);
-}
-
-#[test]
-fn a_move_does_not_revive_a_withdrawn_timer() {
-    assert_eq!(model(5, || race_a_move_and_a_cancel(false)), [false, true]);
+    let moved = model(5, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 20);
+        let (moved, cancelled) = race(|| a.timer().move_to(10), || cancel(&a));
+        assert!(cancelled);
+        assert_eq!(fire_all(&timers, 20), "");
+        moved
+    });
+    assert_eq!(moved, [false, true]);
 }
 
 #[test]
@@ -92,7 +84,7 @@ fn a_move_that_races_rearming_sets_the_next_run() {
         let series = insert_series(&timers, 100);
         let run = claim(&timers, 100).unwrap();
         race(|| assert!(series.timer().move_to(105)), || run.fire());
-        assert_eq!(series.timer().stage(), Stage::Pending(105));
+        assert_eq!(series.timer().state(), State::Pending(105));
         assert_eq!(fire_all(&timers, 105), "ss");
     });
 }
@@ -111,29 +103,32 @@ fn a_series_sees_its_last_run_on_another_thread() {
 }
 
 #[test]
-fn a_queued_timer_is_started_or_detached_never_both() {
+fn a_queued_timer_is_started_or_handed_back_never_both() {
     let started = model(5, || {
         let timers = timers();
-        let (_owner, job) = timers.insert_queued(Once('a', Token::new()));
-        let (run, detached) = race(|| job.start(), || timers.detach_all().collect::<Vec<_>>());
-        assert_eq!(detached.len(), usize::from(run.is_none()));
+        let (_owner, job) = timers.insert_queued(Once('a', Token::new())).unwrap();
+        let (run, handed_back) =
+            race(|| job.start(), || timers.hand_back_all().collect::<Vec<_>>());
+        assert_eq!(handed_back.len(), usize::from(run.is_none()));
         run.is_some()
     });
     assert_eq!(started, [false, true]);
 }
 
 #[test]
-fn a_detached_timer_shows_its_last_deadline() {
+fn a_handed_back_timer_shows_its_last_deadline() {
     let moved = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
         let move_or_look = || {
             let moved = a.timer().move_to(20);
-            assert!(moved || a.timer().stage() == Stage::Detached(10));
+            assert!(moved || a.timer().deadline() == Some(10));
             moved
         };
-        let (moved, _detached) = race(move_or_look, || timers.detach_all().collect::<Vec<_>>());
-        assert_eq!(a.timer().stage(), Stage::Detached(if moved { 20 } else { 10 }));
+        let (moved, _handed_back) =
+            race(move_or_look, || timers.hand_back_all().collect::<Vec<_>>());
+        assert_eq!(a.timer().state(), State::HandedBack);
+        assert_eq!(a.timer().deadline(), Some(if moved { 20 } else { 10 }));
         assert_eq!(fire_all(&timers, 20), "");
         moved
     });
@@ -141,16 +136,16 @@ fn a_detached_timer_shows_its_last_deadline() {
 }
 
 #[test]
-fn a_stage_that_is_read_during_detaching_has_the_deadline() {
-    let detached = model(5, || {
+fn a_deadline_that_is_read_during_handing_back_is_the_timers() {
+    let handed_back = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
-        let (stage, _detached) =
-            race(|| a.timer().stage(), || timers.detach_all().collect::<Vec<_>>());
-        assert!(matches!(stage, Stage::Pending(10) | Stage::Detached(10)), "{stage:?}");
-        stage == Stage::Detached(10)
+        let look = || (a.timer().state(), a.timer().deadline());
+        let ((state, deadline), _all) = race(look, || timers.hand_back_all().collect::<Vec<_>>());
+        assert_eq!(deadline, Some(10));
+        state == State::HandedBack
     });
-    assert_eq!(detached, [false, true]);
+    assert_eq!(handed_back, [false, true]);
 }
 
 #[test]
@@ -161,7 +156,7 @@ fn a_sweep_finds_an_insertion_that_missed_its_flag() {
         let flag = AtomicBool::new(false);
         let sweep = || {
             flag.store(true, Relaxed);
-            !timers.find(|stage, _| stage == Stage::Pending(front::NEVER)).is_empty()
+            !timers.find(|state, _| state == State::Pending(front::NEVER)).is_empty()
         };
         let schedule = || (insert(&timers, 'b', front::NEVER), flag.load(Relaxed));
         let (found, (_owner, saw_flag)) = race(sweep, schedule);
@@ -177,11 +172,11 @@ fn a_sweep_can_cancel_a_timer_that_is_being_inserted() {
         let timers = timers();
         let _first = insert(&timers, 'a', 10);
         let sweep = || {
-            let found = timers.find(|stage, _| stage == Stage::Queued);
+            let found = timers.find(|state, _| state == State::Queued);
             found.iter().any(|timer| timer.cancel_waiting().is_some())
         };
         let (cancelled, (_owner, job)) =
-            race(sweep, || timers.insert_queued(Once('b', Token::new())));
+            race(sweep, || timers.insert_queued(Once('b', Token::new())).unwrap());
         assert_eq!(job.start().is_none(), cancelled);
         cancelled
     });
@@ -237,7 +232,7 @@ fn a_postponement_does_not_rely_on_a_rearming_that_has_yet_to_be_posted() {
         let series = insert_series(&timers, 10);
         let run = claim(&timers, 10).unwrap();
         let postpone = || {
-            let was_pending = series.timer().stage() == Stage::Pending(10 + PERIOD);
+            let was_pending = series.timer().state() == State::Pending(10 + PERIOD);
             assert!(series.timer().move_to(25));
             assert!(!was_pending || fire(&timers, 25));
         };
@@ -251,7 +246,7 @@ fn planning_a_sleep_does_not_lose_a_timer_that_is_postponed_in_the_run() {
         let timers = timers();
         let [_a, b] = ['a', 'b'].map(|name| insert(&timers, name, 10));
         assert!(fire(&timers, 10));
-        let (_, next) = race(|| b.timer().move_to(20), || timers.next_deadline());
+        let (_, next) = race(|| b.timer().move_to(20), || timers.next_deadline(NEVER));
         assert!(matches!(next, Some(10 | 20)));
         assert_eq!(fire_all(&timers, 20), "ab");
     });

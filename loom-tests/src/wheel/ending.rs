@@ -2,7 +2,7 @@
 
 use std::task::Context;
 
-use timer_wheel::front::Stage;
+use timer_wheel::front::State;
 
 use super::*;
 use crate::harness::{Wakes, beside, model, race};
@@ -35,11 +35,11 @@ fn the_owners_latest_waker_is_the_one_woken() {
 }
 
 #[test]
-fn two_first_watchers_are_both_woken() {
+fn two_first_waiters_are_both_woken() {
     model(5, || {
         let (timers, wakes) = (timers(), Wakes::new());
         let a = insert(&timers, 'a', 10);
-        let watch = || a.timer().watch(&wakes.waker());
+        let watch = || a.timer().add_waiter(&wakes.waker());
         race(watch, watch);
         cancel(&a);
         assert_eq!(wakes.count(), 2);
@@ -47,12 +47,12 @@ fn two_first_watchers_are_both_woken() {
 }
 
 #[test]
-fn every_watcher_sees_the_end_or_is_woken() {
+fn every_waiter_sees_the_end_or_is_woken() {
     model(3, || {
         let (timers, first, second) = (timers(), Wakes::new(), Wakes::new());
         let a = insert(&timers, 'a', 10);
         let watch = |wakes: &std::sync::Arc<Wakes>| {
-            a.timer().watch(&wakes.waker());
+            a.timer().add_waiter(&wakes.waker());
             a.timer().outcome().is_some()
         };
         let (_, saw_end) = race(|| cancel(&a), || beside(|| watch(&first), || watch(&second)));
@@ -62,14 +62,14 @@ fn every_watcher_sees_the_end_or_is_woken() {
 }
 
 #[test]
-fn a_watcher_sees_a_stop_request_or_is_woken() {
+fn a_waiter_sees_a_stop_request_or_is_woken() {
     let saw_request = model(5, || {
         let (timers, wakes) = (timers(), Wakes::new());
         let a = insert(&timers, 'a', 10);
         let _run = claim(&timers, 10).unwrap();
         let watch = || {
-            a.timer().watch(&wakes.waker());
-            a.timer().stage() == Stage::Stopping
+            a.timer().add_waiter(&wakes.waker());
+            a.timer().state() == State::Stopping
         };
         let (saw_request, ()) = race(watch, || drop(a.timer().cancel()));
         assert!(saw_request || wakes.count() == 1);
@@ -79,14 +79,14 @@ fn a_watcher_sees_a_stop_request_or_is_woken() {
 }
 
 #[test]
-fn a_watcher_can_leave_during_the_end() {
+fn a_waiter_can_leave_during_the_end() {
     model(5, || {
         let (timers, wakes) = (timers(), Wakes::new());
         let a = insert(&timers, 'a', 10);
         let run = claim(&timers, 10).unwrap();
-        let (waker, watcher) = (wakes.waker(), a.timer().clone());
-        let leave = || a.timer().unwatch(&waker);
-        race(|| watcher.watch(&waker), leave);
+        let (waker, waiter) = (wakes.waker(), a.timer().clone());
+        let leave = || a.timer().remove_waiter(&waker);
+        race(|| waiter.add_waiter(&waker), leave);
         race(leave, || run.fire());
         assert!(wakes.count() <= 1);
     });
@@ -97,7 +97,7 @@ fn a_visible_end_has_dropped_the_payload_and_left_the_output() {
     let saw_end = model(5, || {
         let (timers, token) = (timers(), Token::new());
         let drops = token.drops();
-        let mut a = timers.insert(10, Once('a', token));
+        let mut a = timers.insert(10, 0, Once('a', token)).unwrap();
         let run = claim(&timers, 10).unwrap();
         let take = || a.take().inspect(|_| assert_eq!(drops.get(), 1)).is_some();
         race(take, || run.fire()).0
@@ -118,31 +118,17 @@ fn an_output_is_dropped_once_whenever_its_owner_leaves() {
     });
 }
 
-fn sees_a_flag_or_is_seen(owner: &Owner) {
-    let flag = AtomicBool::new(false);
-    let flag_and_look = || {
-        flag.store(true, Relaxed);
-        fence(SeqCst);
-        owner.timer().outcome().is_some()
-    };
-    let (saw_end, saw_flag) = race(flag_and_look, || cancel(owner) && flag.load(Relaxed));
-    assert!(saw_end || saw_flag);
-}
-
 #[test]
-fn a_thread_that_withdraws_a_timer_sees_a_flag_or_is_seen() {
+fn a_thread_that_ends_a_timer_sees_a_flag_or_is_seen() {
     model(5, || {
-        let timers = timers();
-        sees_a_flag_or_is_seen(&insert(&timers, 'a', 10));
-    });
-}
-
-#[test]
-fn a_thread_that_ends_a_shared_timer_sees_a_flag_or_is_seen() {
-    model(5, || {
-        let timers = timers();
+        let (timers, flag) = (timers(), AtomicBool::new(false));
         let a = insert(&timers, 'a', 10);
-        drop(a.timer().clone());
-        sees_a_flag_or_is_seen(&a);
+        let flag_and_look = || {
+            flag.store(true, Relaxed);
+            fence(SeqCst);
+            a.timer().outcome().is_some()
+        };
+        let (saw_end, saw_flag) = race(flag_and_look, || cancel(&a) && flag.load(Relaxed));
+        assert!(saw_end || saw_flag);
     });
 }

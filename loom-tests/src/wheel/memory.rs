@@ -37,7 +37,7 @@ fn two_threads_that_add_a_page_get_different_slots() {
     model(3, || {
         let timers = timers();
         let _full = ['x', 'y'].map(|name| insert(&timers, name, NEVER));
-        let queue = |name| timers.insert_queued(Once(name, Token::new()));
+        let queue = |name| timers.insert_queued(Once(name, Token::new())).unwrap();
         let ((_a, a), (_b, b)) = race(|| queue('a'), || queue('b'));
         [a, b].into_iter().for_each(|job| job.start().unwrap().fire());
         assert_eq!(fire_all(&timers, 0), "ab");
@@ -61,7 +61,7 @@ fn slots_that_go_back_to_their_page_can_be_taken_by_another_thread() {
 fn slots_that_go_back_while_their_page_is_searched_are_not_lost() {
     model(2, || {
         let timers = timers();
-        let queue = || timers.insert_queued(Once('x', Token::new())).0;
+        let queue = || timers.insert_queued(Once('x', Token::new())).unwrap().0;
         let mut owners: Vec<_> = (0..4).map(|_| queue()).collect();
         let overflow = owners.drain(..3);
         let (_new, ()) = beside(queue, || free(overflow));
@@ -124,7 +124,7 @@ fn a_trim_does_not_take_the_page_of_a_new_timer() {
     model(2, || {
         let timers = timers();
         free(burst(&timers));
-        let (_a, ()) = race(|| insert(&timers, 'a', 10), || timers.tidy());
+        let (_a, ()) = race(|| insert(&timers, 'a', 10), || timers.stop_polling());
         assert_eq!(fire_all(&timers, 99), "a");
     });
 }
@@ -149,7 +149,7 @@ fn a_trim_that_is_owed_is_made_although_the_last_poller_leaves() {
         let overflow = owners.drain(..3);
         let leave = || {
             timers.host().is_polled.store(false, Relaxed);
-            timers.tidy();
+            timers.stop_polling();
         };
         race(leave, || free(overflow));
         assert_eq!(mapped_pages(), 2);

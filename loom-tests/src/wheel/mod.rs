@@ -1,22 +1,20 @@
-//! Models of `timer_wheel::front`. Under loom a page has two slots, and there are two stripes.
+//! Models of `timer_wheel::front`. Under loom a page has two slots, and there are two shards.
 
-mod bias;
+mod cancel;
 mod claim;
 mod ending;
-mod floors;
 mod inbox;
 mod memory;
 mod order;
-mod stripes;
-mod withdrawal;
+mod pages;
+mod shards;
 
 use std::iter;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use loom::sync::atomic::Ordering::{Relaxed, SeqCst};
 use loom::sync::atomic::{AtomicBool, AtomicU64, fence};
-use timer_wheel::front::{self, Config, Host, Payload, Poll, Running};
+use timer_wheel::front::{self, Config, Host, NEVER, Payload, Poll, Running};
 
 use crate::harness::{Plain, Token};
 
@@ -87,25 +85,27 @@ fn timers() -> Timers {
         fired: Mutex::default(),
         token: Token::new(),
     };
-    Timers::new(observer, Config { tick: Duration::from_nanos(1), tidy_delay: Duration::ZERO })
+    Timers::new(observer, Config::manual())
 }
 
 fn insert(timers: &Timers, name: char, deadline: u64) -> Owner {
-    timers.insert(deadline, Once(name, Token::new()))
+    timers.insert(deadline, 0, Once(name, Token::new())).unwrap()
 }
 
 fn insert_series(timers: &Timers, first: u64) -> Owner {
-    timers.insert(first, Series(Plain::default(), Token::new()))
+    timers.insert(first, 0, Series(Plain::default(), Token::new())).unwrap()
+}
+
+/// Polls until the driver has an answer.
+fn poll(timers: &Timers, now: u64) -> Poll<Observer> {
+    iter::repeat_with(|| timers.poll(|| now)).find(|poll| !matches!(poll, Poll::Again)).unwrap()
 }
 
 fn claim(timers: &Timers, now: u64) -> Option<front::Claim<Observer>> {
-    match timers.poll(|| now) {
-        Poll::Due(claim) => Some(claim),
-        Poll::Busy | Poll::Idle { .. } => None,
-    }
+    if let Poll::Due(claim) = poll(timers, now) { Some(claim) } else { None }
 }
 
-/// Polls once, and says whether that fired a timer.
+/// Polls, and says whether that fired a timer.
 fn fire(timers: &Timers, now: u64) -> bool {
     claim(timers, now).map(front::Claim::fire).is_some()
 }
@@ -116,9 +116,9 @@ fn fire_all(timers: &Timers, now: u64) -> String {
     timers.host().fired.lock().unwrap().clone()
 }
 
-/// Moves the timers from the inbox to the wheel.
+/// Moves the pages with the earliest timers from the inbox to the wheel.
 fn file(timers: &Timers) {
-    timers.next_deadline();
+    timers.next_deadline(NEVER);
 }
 
 fn cancel(owner: &Owner) -> bool {
@@ -127,7 +127,7 @@ fn cancel(owner: &Owner) -> bool {
 
 /// The sleeper's half of [`Host::wake_by`], at time zero. Returns the time that it sleeps for.
 fn go_to_sleep(timers: &Timers) -> u64 {
-    let Poll::Idle { next_due, .. } = timers.poll(|| 0) else { panic!("nothing is due yet") };
+    let Poll::Idle { next_due, .. } = poll(timers, 0) else { panic!("nothing is due yet") };
     timers.host().sleeping_for.store(next_due, Relaxed);
     fence(SeqCst);
     next_due.min(timers.next_due())

@@ -131,3 +131,19 @@ fn what_a_series_inserts_comes_after_it_among_ties() {
     });
     assert_eq!(ran, [false, true]);
 }
+
+#[test]
+fn a_timer_that_is_moved_away_and_back_does_not_overtake_an_earlier_one() {
+    let order = model(3, || {
+        let timers = timers();
+        let (e, x) = (insert(&timers, 'e', 10), insert(&timers, 'x', 99));
+        file(&timers);
+        let away_and_back =
+            || e.timer().move_to(90) && x.timer().move_to(5) && e.timer().move_to(10);
+        let (was_moved, _) = race(away_and_back, || fire(&timers, 10));
+        let order = fire_all(&timers, 10);
+        assert_eq!(order, if was_moved { "xe" } else { "e" });
+        order
+    });
+    assert_eq!(order, ["e", "xe"]);
+}

@@ -69,7 +69,8 @@ pub(crate) trait AttachedPool: Send + 'static {
     /// Whether a worker, even if it is still asleep, has something to do that has no deadline.
     fn has_untimed_work(&self) -> bool;
 
-    fn next_deadline(&self) -> Option<u64>;
+    /// The earliest deadline, if any is `limit` or sooner.
+    fn next_deadline(&self, limit: u64) -> Option<u64>;
 
     /// Wakes a worker if anything may be due by `time`.
     fn wake_if_due(&self, time: u64);
@@ -114,7 +115,7 @@ impl ManualClock {
             timeline: Timeline::starting_now(),
             time: AtomicU64::new(Timeline::ORIGIN),
             wall: Mutex::new(wall),
-            sleeps: Timers::new(SleepHost::Manual(Arc::clone(&changes)), Self::wheel_config()),
+            sleeps: Timers::new(SleepHost::Manual(Arc::clone(&changes)), Config::manual()),
             state: Mutex::default(),
             stepped: Condvar::new(),
             changes,
@@ -141,8 +142,8 @@ impl ManualClock {
     /// past if a task is overdue. Those that never fire have none.
     pub fn next_deadline(&self) -> Option<Instant> {
         let state = self.lock();
-        let tasks = state.pools.iter().filter_map(|pool| pool.next_deadline());
-        self.0.timeline.instant(tasks.chain(self.0.sleeps.next_deadline()).min()?)
+        let tasks = state.pools.iter().filter_map(|pool| pool.next_deadline(NEVER));
+        self.0.timeline.instant(tasks.chain(self.0.sleeps.next_deadline(NEVER)).min()?)
     }
 
     /// Moves the clock on, stopping at each deadline until the tasks due there have run and the
@@ -275,9 +276,12 @@ impl ManualClock {
         limit: Option<u64>,
         awake_pool: Option<&dyn AttachedPool>,
     ) -> bool {
-        let next_sleep = self.0.sleeps.next_deadline();
-        let tasks = state.pools_with_workers().filter_map(|pool| pool.next_deadline());
-        let next = tasks.chain(next_sleep).min();
+        // A `jump` may have taken the clock past the limit.
+        let horizon = limit.map_or(NEVER, |limit| limit.max(self.time()));
+        let next_sleep = self.0.sleeps.next_deadline(horizon);
+        let next = state
+            .pools_with_workers()
+            .fold(next_sleep, |next, pool| pool.next_deadline(next.unwrap_or(horizon)).or(next));
         let Some(time) = next.into_iter().chain(limit).min() else { return false };
         let time = time.max(self.time());
         self.set_time(state, time, awake_pool);
@@ -321,11 +325,6 @@ impl ManualClock {
 
 /// What `RawClock` passes on.
 impl ManualClock {
-    pub(super) fn wheel_config() -> Config {
-        // Memory must not wait for a clock that may never move again.
-        Config { tidy_delay: Duration::ZERO, ..Config::default() }
-    }
-
     pub(super) fn timeline(&self) -> &Timeline {
         &self.0.timeline
     }

@@ -66,10 +66,10 @@ impl RawClock {
 /// What a sleep asks of its clock.
 impl RawClock {
     #[inline]
-    pub(crate) fn insert_sleep(&self, deadline: u64) -> SleepTimer {
+    pub(crate) fn insert_sleep(&self, deadline: u64, now: u64) -> SleepTimer {
         match self {
-            Self::System => SleepTimer::insert(system::sleeps(), deadline),
-            Self::Manual(clock) => SleepTimer::insert(clock.sleeps(), deadline),
+            Self::System => SleepTimer::insert(system::sleeps(), deadline, now),
+            Self::Manual(clock) => SleepTimer::insert(clock.sleeps(), deadline, now),
         }
     }
 
@@ -88,8 +88,8 @@ impl RawClock {
 impl RawClock {
     pub(crate) fn wheel_config(&self, tick: Duration) -> Config {
         match self {
-            Self::System => Config { tick, ..Config::default() },
-            Self::Manual(_) => ManualClock::wheel_config(),
+            Self::System => Config::system(tick),
+            Self::Manual(_) => Config::manual(),
         }
     }
 
@@ -113,13 +113,13 @@ impl RawClock {
     }
 
     /// The wheel's answer to an idle worker, as the executor is to see it.
-    pub(crate) fn idle<T>(&self, next_due: u64, wake_at: u64) -> executor_core::Poll<T> {
+    pub(crate) fn idle(&self, next_due: u64, wake_at: u64) -> (u64, Option<Instant>) {
         let next_due = self.for_executor(next_due);
         let wake_at = match self {
             Self::System => wake_at,
             Self::Manual(_) => next_due,
         };
-        executor_core::Poll::Idle { next_due, wake_at: self.timeline().alarm(wake_at) }
+        (next_due, self.timeline().alarm(wake_at))
     }
 
     /// A pool has published a deadline and passed a fence.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use executor_core::contain;
 use timer_wheel::front::{Host, Owner, Payload, Running, Timers, Unparker};
 
 use super::event_count::EventCount;
@@ -37,6 +38,8 @@ struct Empty;
 impl Payload<SleepHost> for Empty {
     type Output = ();
 
+    const KEEPS_WAKER: bool = true;
+
     fn fire(running: Running<SleepHost, Self>) {
         let (Self, ending) = running.take();
         ending.complete(());
@@ -49,8 +52,8 @@ pub(crate) struct SleepTimer(Owner<SleepHost, ()>);
 impl SleepTimer {
     /// Passes a `SeqCst` fence after it has published the deadline.
     #[inline]
-    pub(super) fn insert(timers: &Timers<SleepHost>, deadline: u64) -> Self {
-        Self(timers.insert(deadline, Empty))
+    pub(super) fn insert(timers: &Timers<SleepHost>, deadline: u64, now: u64) -> Self {
+        Self(timers.insert(deadline, now, Empty).unwrap_or_else(|cause| panic!("{cause}")))
     }
 
     /// Is ready once the timer has fired. Only the waker of the latest call is kept.
@@ -69,14 +72,17 @@ impl SleepTimer {
     /// Cancels the timer, and wakes its waker unless that has been done. A timer that is firing may
     /// not have got to its waker yet, so merely dropping it could lose the wake-up.
     pub(crate) fn wake(mut self) {
-        self.0.wake();
+        if let Some(waker) = self.0.take_waker() {
+            contain(|| waker.wake());
+        }
     }
 }
 
 impl Drop for SleepTimer {
     #[inline]
     fn drop(&mut self) {
-        self.0.forget_waker();
+        let waker = self.0.take_waker();
         drop(self.0.timer().cancel_waiting());
+        contain(|| drop(waker));
     }
 }

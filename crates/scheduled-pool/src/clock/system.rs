@@ -1,7 +1,7 @@
 //! The system's clock: the only state that the whole process shares.
 
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use timer_wheel::front::{Config, ThreadHost, Timeline, TimerThread, Timers};
 
@@ -9,9 +9,11 @@ use super::sleeps::SleepHost;
 
 static TIMELINE: LazyLock<Timeline> = LazyLock::new(Timeline::starting_now);
 
-/// The default tick holds a sleep back by less than a millisecond.
+/// Sleeps are held back by less than this.
+const TICK: Duration = Duration::from_millis(1);
+
 static THREAD: LazyLock<TimerThread<SleepHost>> =
-    LazyLock::new(|| TimerThread::new(Config::default(), SleepHost::System));
+    LazyLock::new(|| TimerThread::new(Config::system(TICK), SleepHost::System));
 
 #[inline]
 pub(super) fn timeline() -> &'static Timeline {

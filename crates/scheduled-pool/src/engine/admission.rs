@@ -1,12 +1,14 @@
 //! A task's way into the pool, and its place there until it leaves.
 
 use std::io;
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use executor_core::{Admission, contain};
-use timer_wheel::front::{Outcome, Owner, Payload, Stage};
+use timer_wheel::front::{NEVER, NoMemory, Outcome, Owner, Payload, State, nanos};
 
 use super::{Engine, Shared, Timer};
+use crate::clock::RawClock;
 use crate::scope::Scope;
 use crate::stats::Event;
 use crate::sync::{AtomicUsize, Ordering};
@@ -15,9 +17,27 @@ use crate::{ScheduleError, Unstarted, task};
 /// When a task is to start.
 #[derive(Clone, Copy)]
 pub(crate) enum Start {
-    At(u64),
+    /// `now` is the caller's reading of the clock, which places the task among ties.
+    At { deadline: u64, now: u64 },
     /// In no order, from the executor's queues.
     Soon,
+}
+
+impl Start {
+    #[inline]
+    pub(crate) fn after(clock: &RawClock, delay: Duration) -> Self {
+        // Converted first, so that only one addition has to wait for the clock. It cannot overflow.
+        let (delay, now) = (nanos(delay), clock.now());
+        Self::At { deadline: (now + delay).min(NEVER), now }
+    }
+
+    pub(crate) fn at(clock: &RawClock, deadline: u64) -> Self {
+        Self::At { deadline, now: clock.now() }
+    }
+
+    pub(crate) fn deadline(self) -> Option<u64> {
+        if let Self::At { deadline, .. } = self { Some(deadline) } else { None }
+    }
 }
 
 /// What becomes of a task that is refused.
@@ -80,15 +100,16 @@ impl Engine {
             Ok(admission) => admission,
             Err(error) => return self.refuse(error, start, on_refusal, payload),
         };
-        let owner = match start {
-            Start::At(deadline) => self.timers().insert(deadline, payload),
-            Start::Soon => {
-                let (owner, job) = self.timers().insert_queued(payload);
-                shared.executor.spawn(job);
-                let is_queued = |job: &Timer| job.stage() == Stage::Queued;
-                shared.executor.prune_jobs(|| shared.counters.tasks(), is_queued);
+        let published = match start {
+            Start::At { deadline, now } => self.timers().insert(deadline, now, payload),
+            Start::Soon => self.timers().insert_queued(payload).map(|(owner, job)| {
+                self.queue(job);
                 owner
-            }
+            }),
+        };
+        let Ok(owner) = published else {
+            drop(admission);
+            return Err(self.undo_admission(ScheduleError::NoMemory));
         };
         // Both `insert` and `spawn` pass a fence after they publish the task. So a worker's exit or
         // a shutdown that has missed the task is seen by the two checks below.
@@ -99,6 +120,12 @@ impl Engine {
             self.cancel_if_too_late(owner.timer());
         }
         Ok(owner)
+    }
+
+    fn queue(&self, job: Timer) {
+        let Shared { executor, counters, .. } = self.shared();
+        executor.spawn(job);
+        executor.prune_jobs(|| counters.tasks(), |job| job.state() == State::Queued);
     }
 
     /// Counts a task in, and starts a thread for it. A failure here leaves nothing queued.
@@ -112,14 +139,14 @@ impl Engine {
             cap.take()?;
         }
         shared.counters.count(Event::Accepted);
-        shared.executor.admit_unfenced(self).map_err(|error| self.undo_admission(error))
+        shared.executor.admit_unfenced(self).map_err(|error| self.undo_admission(no_thread(error)))
     }
 
     #[cold]
-    fn undo_admission(&self, error: io::Error) -> ScheduleError {
+    fn undo_admission(&self, error: ScheduleError) -> ScheduleError {
         self.shared().depart(Event::Left);
         self.shared().executor.work_left(self);
-        no_thread(error)
+        error
     }
 
     /// The pool was shut down while the task was on its way in.
@@ -151,8 +178,8 @@ impl Engine {
             contain(|| drop(payload));
             return Err(error);
         };
-        let deadline = if let Start::At(deadline) = start { deadline } else { 0 };
-        let (owner, timer) = self.timers().insert_detached(deadline, payload);
+        let inserted = self.timers().insert_handed_back(start.deadline().unwrap_or(0), payload);
+        let (owner, timer) = inserted.map_err(|NoMemory| ScheduleError::NoMemory)?;
         let task = Unstarted::new(self, timer);
         let verdict = Scope::Pool(self).enter(|| contain(|| handler(task, error)));
         verdict.unwrap_or(Err(error)).map(|()| owner)
@@ -165,10 +192,9 @@ impl Engine {
 fn withdraw(timer: &Timer, error: io::Error) -> Result<(), ScheduleError> {
     let error = no_thread(error);
     task::cancel_waiting(timer);
-    match timer.stage() {
-        Stage::Cancelling | Stage::Ended(Outcome::Cancelled) => Err(error),
-        _ => Ok(()),
-    }
+    let is_cancelled =
+        timer.state() == State::Cancelling || timer.outcome() == Some(Outcome::Cancelled);
+    if is_cancelled { Err(error) } else { Ok(()) }
 }
 
 fn no_thread(error: io::Error) -> ScheduleError {

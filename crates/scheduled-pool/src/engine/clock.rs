@@ -21,8 +21,8 @@ impl AttachedPool for Engine {
         is_terminating || shared.executor.has_queued_jobs()
     }
 
-    fn next_deadline(&self) -> Option<u64> {
-        self.timers().next_deadline()
+    fn next_deadline(&self, limit: u64) -> Option<u64> {
+        self.timers().next_deadline(limit)
     }
 
     fn wake_if_due(&self, time: u64) {

@@ -13,7 +13,7 @@
 
 use std::time::Duration;
 
-use timer_wheel::front::{NEVER, Stage};
+use timer_wheel::front::{NEVER, State};
 
 use crate::signal::{Limit, Signal};
 use crate::sync::{AtomicU8, Ordering};
@@ -54,13 +54,13 @@ impl Flags {
         self.is_shut_down() && (self.is_halted() || self.0 & kind as u8 == 0)
     }
 
-    /// Whether a task at this stage must be cancelled, now that the pool is shut down.
-    pub(crate) fn excludes(self, stage: Stage, repeats: bool, now: u64) -> bool {
-        match stage {
-            Stage::Pending(_) | Stage::Queued | Stage::Running if self.is_halted() => true,
-            Stage::Pending(NEVER..) => true,
-            Stage::Pending(_) if repeats => self.forbids(Policy::Periodic),
-            Stage::Pending(deadline) => deadline > now && self.forbids(Policy::Delayed),
+    /// Whether a task in this state must be cancelled, now that the pool is shut down.
+    pub(crate) fn excludes(self, state: State, repeats: bool, now: u64) -> bool {
+        match state {
+            _ if self.is_halted() => state.is_scheduled() || state.is_stoppable_by_host(),
+            State::Pending(NEVER..) => true,
+            State::Pending(_) | State::Reserved if repeats => self.forbids(Policy::Periodic),
+            State::Pending(deadline) => deadline > now && self.forbids(Policy::Delayed),
             _ => false,
         }
     }

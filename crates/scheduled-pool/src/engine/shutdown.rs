@@ -1,7 +1,5 @@
 //! From shutdown to termination. `lifecycle` has the argument for the races.
 
-use timer_wheel::front::Stage;
-
 use super::lifecycle::Flags;
 use super::{Engine, Policy, Timer};
 use crate::stats::Event;
@@ -16,14 +14,14 @@ impl Engine {
     pub(crate) fn shutdown_now(&self) -> Vec<Unstarted> {
         let shared = self.shared();
         shared.lifecycle.halt();
-        let detached = self.timers().detach_all();
-        let mut unstarted = Vec::with_capacity(detached.len());
-        for timer in detached {
+        let handed_back = self.timers().hand_back_all();
+        let mut unstarted = Vec::with_capacity(handed_back.len());
+        for timer in handed_back {
             shared.depart(Event::Left);
             unstarted.push(Unstarted::new(self, timer));
         }
         // Only now, or a task that stops at once would free its worker for the next in line.
-        for timer in self.timers().find(|stage, _| stage == Stage::Running) {
+        for timer in self.timers().find(|state, _| state.is_stoppable_by_host()) {
             task::cancel(&timer);
         }
         shared.executor.close(self);
@@ -41,7 +39,7 @@ impl Engine {
         // After a halt, the thread that is handing the tasks back sweeps, and closes again.
         if !flags.is_halted() {
             let now = self.shared().clock.now();
-            for timer in self.timers().find(|stage, repeats| flags.excludes(stage, repeats, now)) {
+            for timer in self.timers().find(|state, repeats| flags.excludes(state, repeats, now)) {
                 task::cancel_waiting(&timer);
             }
         }

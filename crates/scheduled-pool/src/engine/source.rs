@@ -1,19 +1,20 @@
 //! What the workers see of the pool.
 
 use std::io;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use executor_core::contain;
 use executor_core::{Executor, Poll, Source, ThreadStart};
-use timer_wheel::front::{self, Claim, Stage, contain};
+use timer_wheel::front::{Claim, State};
 
 use super::{Engine, Shared, Timer};
 use crate::scope::Scope;
-use crate::sync::{unpoisoned, yield_now};
+use crate::sync::unpoisoned;
 use crate::task;
 
 impl Source for Engine {
     type Job = Timer;
-    type Due = Claim<Shared>;
+    type Due = Option<Claim<Shared>>;
 
     #[inline]
     fn executor(&self) -> &Executor<Timer> {
@@ -27,19 +28,18 @@ impl Source for Engine {
         }
     }
 
-    #[inline(always)]
-    fn poll(&self) -> Poll<Claim<Shared>> {
+    #[inline]
+    fn poll(&self) -> Poll<Self::Due> {
         let clock = &self.shared().clock;
-        match self.timers().poll(|| clock.now()) {
-            front::Poll::Due(claim) => Poll::Ready(claim),
-            front::Poll::Busy => Poll::Retry,
-            front::Poll::Idle { next_due, wake_at } => clock.idle(next_due, wake_at),
-        }
+        let idle = |next_due, wake_at| clock.idle(next_due, wake_at);
+        self.timers().poll(|| clock.now()).for_executor(idle)
     }
 
     #[inline]
-    fn run_due(&self, claim: Claim<Shared>) {
-        claim.fire();
+    fn run_due(&self, due: Self::Due) {
+        if let Some(claim) = due {
+            claim.fire();
+        }
     }
 
     fn next_due(&self) -> u64 {
@@ -73,7 +73,7 @@ impl Source for Engine {
         let clock = &self.shared().clock;
         clock.worker_woke();
         Scope::Pool(self).enter(work);
-        self.timers().tidy();
+        self.timers().stop_polling();
         clock.worker_idles(None);
     }
 
@@ -86,8 +86,7 @@ impl Source for Engine {
     }
 
     fn abandon(&self) {
-        let waiting =
-            self.timers().find(|stage, _| matches!(stage, Stage::Pending(_) | Stage::Queued));
+        let waiting = self.timers().find(|state, _| state.is_scheduled());
         // Asked after the search, so that nothing is found that a newer worker was started for.
         if !self.executor().has_worker() {
             for timer in waiting {
@@ -100,8 +99,8 @@ impl Source for Engine {
     fn terminated(&self) {
         let shared = self.shared();
         // A cancelled task is counted out just before its end is visible.
-        while self.timers().is_cancelling() {
-            yield_now();
+        for timer in self.timers().find(|state, _| state == State::Cancelling) {
+            task::wait_until(&timer, Duration::MAX, |timer| timer.outcome().is_some());
         }
         shared.clock.detach(self);
         let hook = unpoisoned(self.hooks.on_terminated.lock()).take();

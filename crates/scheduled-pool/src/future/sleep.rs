@@ -26,8 +26,8 @@ impl Clock {
     ///
     /// # Panics
     ///
-    /// If the [system clock's](Self::system) thread is not running yet and cannot be started. A
-    /// later call tries again.
+    /// If the [system clock's](Self::system) thread is not running yet and cannot be started, or
+    /// if the system refuses the memory for the timer. A later call tries again.
     #[inline]
     pub fn sleep(&self, delay: Duration) -> Sleep {
         let mut sleep = Sleep::elapsed(self.0.clone());
@@ -108,14 +108,14 @@ impl Sleep {
         if deadline <= now {
             self.end_and_wake();
         } else {
-            self.arm(deadline);
+            self.arm(deadline, now);
         }
         self.deadline = deadline;
         *self.is_near.get_mut() = deadline.saturating_sub(now) <= NEAR;
     }
 
     #[inline]
-    fn arm(&mut self, deadline: u64) {
+    fn arm(&mut self, deadline: u64, now: u64) {
         let has_moved = match &self.timer {
             Some(timer) => timer.move_to(deadline),
             None => false,
@@ -123,7 +123,7 @@ impl Sleep {
         if !has_moved {
             // The task polls again when it is woken, and so gives the new timer its waker.
             self.end_and_wake();
-            self.timer = Some(self.clock.insert_sleep(deadline));
+            self.timer = Some(self.clock.insert_sleep(deadline, now));
         }
         if self.clock.may_have_missed(deadline) {
             self.end_and_wake();

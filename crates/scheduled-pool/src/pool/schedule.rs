@@ -16,14 +16,15 @@ impl ScheduledPool {
     /// # Errors
     ///
     /// `ShutDown` or `Full`, unless [`on_rejected`](crate::Builder::on_rejected) takes the task,
-    /// and `NoThread` if the pool has no thread and cannot start one.
+    /// `NoThread` if the pool has no thread and cannot start one, and `NoMemory` if the system
+    /// refuses it more memory.
     #[inline]
     pub fn schedule<T: Send + 'static>(
         &self,
         delay: Duration,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, ScheduleError> {
-        self.once(Start::At(self.engine.shared().clock.after(delay)), task)
+        self.once(Start::after(&self.engine.shared().clock, delay), task)
     }
 
     /// Runs `task` once, at `deadline` by the pool's clock. A past deadline is due at once, and
@@ -38,7 +39,8 @@ impl ScheduledPool {
         deadline: Instant,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, ScheduleError> {
-        self.once(Start::At(self.engine.shared().clock.timeline().time(deadline)), task)
+        let clock = &self.engine.shared().clock;
+        self.once(Start::at(clock, clock.timeline().time(deadline)), task)
     }
 
     /// Runs `task` with no delay, after the tasks that are due already.

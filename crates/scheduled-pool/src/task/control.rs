@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use timer_wheel::front::{Cancel, Cancelling, NEVER, Outcome, Stage};
+use timer_wheel::front::{Cancel, Cancelling, NEVER, Outcome, State};
 
 use crate::engine::{Engine, Shared, Timer};
 use crate::scope;
@@ -27,28 +27,23 @@ pub enum Status {
 }
 
 pub(super) fn status(timer: &Timer) -> Status {
-    match timer.stage() {
-        Stage::Pending(_) | Stage::Queued | Stage::Detached(_) => Status::Pending,
-        Stage::Cancelling | Stage::CancellingDetached => Status::Pending,
-        Stage::Running | Stage::RunningDetached | Stage::Stopping => Status::Running,
-        Stage::Ended(Outcome::Completed) => Status::Completed,
-        Stage::Ended(Outcome::Cancelled) => Status::Cancelled,
-        Stage::Ended(Outcome::Failed) => Status::Panicked,
+    match timer.outcome() {
+        Some(Outcome::Completed) => Status::Completed,
+        Some(Outcome::Cancelled) => Status::Cancelled,
+        Some(Outcome::Failed) => Status::Panicked,
+        None if timer.state().is_running() => Status::Running,
+        None => Status::Pending,
     }
 }
 
 pub(crate) fn is_stopping(timer: &Timer) -> bool {
-    timer.stage() == Stage::Stopping
+    timer.state() == State::Stopping
 }
 
 pub(super) fn remaining(timer: &Timer) -> Option<Duration> {
-    match timer.stage() {
-        Stage::Pending(NEVER) | Stage::Detached(NEVER) => Some(Duration::MAX),
-        Stage::Pending(deadline) | Stage::Detached(deadline) => {
-            Some(Duration::from_nanos(deadline.saturating_sub(timer.host().clock.now())))
-        }
-        Stage::Queued => Some(Duration::ZERO),
-        _ => None,
+    match timer.deadline()? {
+        NEVER => Some(Duration::MAX),
+        deadline => Some(Duration::from_nanos(deadline.saturating_sub(timer.host().clock.now()))),
     }
 }
 
@@ -74,7 +69,7 @@ pub(crate) fn cancel_waiting(timer: &Timer) {
 pub(crate) fn cancel_if_excluded(timer: &Timer) {
     let shared = timer.host();
     let flags = shared.lifecycle.flags();
-    if flags.is_shut_down() && flags.excludes(timer.stage(), timer.repeats(), shared.clock.now()) {
+    if flags.is_shut_down() && flags.excludes(timer.state(), timer.repeats(), shared.clock.now()) {
         if flags.is_halted() {
             cancel(timer);
         } else {
@@ -85,7 +80,7 @@ pub(crate) fn cancel_if_excluded(timer: &Timer) {
 
 #[inline(always)]
 fn end_cancelled(shared: &Shared, timer: &Timer, cancelling: Cancelling<'_, Shared>) {
-    if cancelling.was_detached() {
+    if cancelling.was_handed_back() {
         return;
     }
     shared.depart(Event::Cancelled);
@@ -127,9 +122,9 @@ pub(crate) fn wait_until(timer: &Timer, limit: Duration, holds: impl Fn(&Timer) 
     let signal = Arc::new(Signal::default());
     let waker = Waker::from(Arc::clone(&signal));
     loop {
-        timer.watch(&waker);
+        timer.add_waiter(&waker);
         if holds(timer) || !signal.wait(limit) || holds(timer) {
-            timer.unwatch(&waker);
+            timer.remove_waiter(&waker);
             return holds(timer);
         }
         signal.clear();

@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use executor_core::contain;
 use timer_wheel::front::Outcome;
 
 use super::{Owner, Status, control};
@@ -156,7 +157,7 @@ impl<T> TaskHandle<T> {
 
     #[inline(never)]
     fn abandon(&mut self) {
-        self.0.forget_waker();
+        contain(|| drop(self.0.take_waker()));
         self.cancel();
     }
 

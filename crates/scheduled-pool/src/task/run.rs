@@ -1,6 +1,7 @@
 //! What every run and every end has in common: the scope, the counters and `on_panic`.
 
-use timer_wheel::front::{Ending, Payload, Running, contain};
+use executor_core::contain;
+use timer_wheel::front::{Ending, Payload, Running};
 
 use super::Output;
 use super::wrap::{Attempt, PanicPayload, Wrap};
@@ -29,7 +30,7 @@ pub(super) enum End<T> {
 impl Turn {
     #[inline]
     pub(super) fn of<P: Payload<Shared>>(running: &Running<Shared, P>) -> Self {
-        Self { due: running.due(), is_in_pool: !running.was_detached() }
+        Self { due: running.due(), is_in_pool: !running.was_handed_back() }
     }
 
     #[inline]

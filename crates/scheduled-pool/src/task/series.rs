@@ -1,6 +1,7 @@
 //! A task that repeats. It is re-armed only after a run has returned, so it never overlaps itself.
 
-use timer_wheel::front::{Payload, Running, contain};
+use executor_core::contain;
+use timer_wheel::front::{Payload, Running};
 
 use super::run::{End, Turn};
 use super::wrap::{Attempt, Bare, Wrap, decorate};
@@ -21,7 +22,7 @@ pub(crate) fn submit_series<R: IntoNext>(
     body: impl FnMut(&Run) -> R + Send + 'static,
 ) -> Result<Owner<R::Output>, ScheduleError> {
     let (first, cadence) = plan.begin(&engine.shared().clock)?;
-    let (start, on_refusal) = (Start::At(first), OnRefusal::AskHandler);
+    let (start, on_refusal) = (Start::at(&engine.shared().clock, first), OnRefusal::AskHandler);
     match decorate(engine, start, true) {
         None => engine.submit(start, on_refusal, Series { body, wrapper: Bare, cadence }),
         Some((start, wrapper)) => {

@@ -27,7 +27,7 @@ impl Unstarted {
     /// Runs the task now, on this thread, unless it has been cancelled. Its result or its panic
     /// goes to its handle. A series runs once, and is then cancelled.
     pub fn run(self) {
-        if let Some(claim) = self.timer.clone().start_detached() {
+        if let Some(claim) = self.timer.clone().start_handed_back() {
             Scope::Pool(&Engine::around(self.timers.clone())).enter(|| claim.fire());
         }
     }

@@ -3,10 +3,10 @@
 use std::any::Any;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use executor_core::contain;
 use smallbox::{SmallBox, smallbox};
-use timer_wheel::front::contain;
 
 use crate::engine::{Engine, Start};
 use crate::scope::Scope;
@@ -135,14 +135,14 @@ fn call_hook(
     is_periodic: bool,
 ) -> (Start, Wrapper) {
     let clock = &engine.shared().clock;
-    let deadline = if let Start::At(time) = start { clock.timeline().instant(time) } else { None };
+    let deadline = start.deadline().and_then(|time| clock.timeline().instant(time));
     let info = TaskInfo { is_periodic, deadline };
     match Scope::Pool(engine).enter(|| catch_unwind(AssertUnwindSafe(|| hook(&info)))) {
         Ok(wrapper) => (start, wrapper),
         Err(panic) => {
             let mut panic = Some(panic);
             let pass_on = move |_: Invocation<'_>| panic.take().map_or((), |p| resume_unwind(p));
-            (Start::At(clock.now()), Wrapper::new(pass_on))
+            (Start::after(clock, Duration::ZERO), Wrapper::new(pass_on))
         }
     }
 }

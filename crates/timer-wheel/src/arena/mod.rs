@@ -1,348 +1,293 @@
 //! The slot allocator.
 //!
-//! A free slot is a bit in its page's bitmap, or sits in a stripe's cache. Slots move between the
-//! two in batches, and only then is anything shared written to. Nobody waits: a thread that finds
-//! its cache busy goes to the pages.
+//! A free slot is a bit in its page's bitmap, or sits in a thread cache. Slots move between the two
+//! in batches, and only then is anything shared written to. Nobody waits.
 //!
 //! # Rules
 //!
-//! 1. A page stays mapped while it is named by a slot that is *lent* (in use or in a cache), by a
-//!    pinned thread that got it from the directory or from a lent slot, or by the driver. Only the
-//!    driver retires a page, after it has taken all its slots and dropped its own hints to them.
-//! 2. `references` counts the lent slots, plus one until the arena is closed. Whoever takes it to
-//!    zero frees the arena's owner. So a timer keeps its pool alive without touching a counter.
+//! 1. A page stays mapped while one of its slots is *allocated* (in use or in a cache), while a
+//!    thread that read its address from the table is pinned, and for the driver. Only the driver
+//!    retires a page, after it has taken all its slots.
+//! 2. `references` counts the allocated slots, plus one until the arena is closed. Whoever takes it
+//!    to zero frees the arena's owner. So a timer keeps its pool alive without touching a counter.
 
-mod bitmap;
 mod cache;
-mod class;
-mod directory;
 mod page;
+mod pages;
+mod shard;
+mod table;
 
-use std::array;
+use std::error::Error;
 use std::ptr::NonNull;
+use std::{array, fmt, mem};
 
 use crossbeam_utils::CachePadded;
 
-pub(crate) use bitmap::{raise, take};
-pub(crate) use cache::{FreeList, Kept};
-pub(crate) use class::Class;
-#[cfg(not(scheduled_pool_loom))]
-pub(crate) use class::SMALLEST_SLOT;
-pub(crate) use directory::Listing;
-pub(crate) use page::Page;
+pub(crate) use page::{Page, PageHeader};
+#[cfg(test)]
+pub(crate) use pages::work;
+pub(crate) use pages::{Pages, SlotRef};
+pub(crate) use shard::{OWNED_SHARDS, SHARDS, current_shard};
 
-use crate::slot::Slot;
-use crate::stripe::Stripe;
-use crate::sync::{AtomicUsize, GROUP, Ordering, SMALL_ARENA, STRIPES, epoch};
-use bitmap::WHOLE_GROUP;
-use cache::Cache;
-use class::CLASSES;
-use directory::{Directory, Snapshot};
+use crate::lock::{Guard, TryLock};
+use crate::slot::{Class, Slot};
+use crate::sync::{AtomicUsize, Ordering, epoch};
+use cache::{Cache, FreeList, Local, SharedList};
+use pages::KnownPages;
+use table::Table;
 
-pub(crate) struct Arena {
-    caches: [CachePadded<Cache>; STRIPES],
-    directory: Directory,
-    usage: CachePadded<Usage>,
-}
+/// The system refused to map a page of slots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NoMemory;
 
-struct Usage {
-    references: References,
-    /// A trim is owed once fewer slots than this are lent.
-    trim_below: AtomicUsize,
-    /// For each class, where in the directory free slots were last found.
-    cursors: [AtomicUsize; CLASSES],
-}
-
-/// See rule 2.
-pub(crate) struct References(AtomicUsize);
-
-impl References {
-    /// Gives up references, and says whether they were the last.
-    pub(crate) fn release(&self, count: usize) -> bool {
-        self.0.fetch_sub(count, Ordering::AcqRel) == count
+impl fmt::Display for NoMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the system refused to map memory for more timers")
     }
 }
 
-impl Arena {
-    pub(crate) fn new() -> Self {
+impl Error for NoMemory {}
+
+/// `D` is the rest of what only the driver touches.
+pub(crate) struct Arena<D> {
+    caches: [CachePadded<Cache>; SHARDS],
+    table: Table,
+    /// See rule 2.
+    references: CachePadded<AtomicUsize>,
+    driver: CachePadded<TryLock<(KnownPages, D)>>,
+}
+
+/// Whoever holds this is the driver.
+pub(crate) struct Role<'a, D> {
+    table: &'a Table,
+    guard: Guard<'a, (KnownPages, D)>,
+}
+
+impl<D> Role<'_, D> {
+    pub(crate) fn split(&mut self) -> (Pages<'_>, &mut D) {
+        let (known, driver) = &mut *self.guard;
+        // SAFETY: the guard is of the table's arena.
+        (unsafe { Pages::new(self.table, known) }, driver)
+    }
+}
+
+/// Slots that have gone back to their pages, and still count as references.
+#[derive(Default)]
+#[must_use]
+pub(crate) struct Flushed {
+    pub(crate) references: usize,
+    /// Whether some page now has memory to give back.
+    pub(crate) needs_trim: bool,
+}
+
+impl<D> Arena<D> {
+    pub(crate) fn new(driver: D) -> Self {
         Self {
-            caches: array::from_fn(|_| CachePadded::new(Cache::new())),
-            directory: Directory::new(),
-            usage: CachePadded::new(Usage {
-                references: References(AtomicUsize::new(1)),
-                trim_below: AtomicUsize::new(0),
-                cursors: array::from_fn(|_| AtomicUsize::new(0)),
-            }),
+            caches: array::from_fn(|_| CachePadded::default()),
+            table: Table::new(),
+            references: CachePadded::new(AtomicUsize::new(1)),
+            driver: CachePadded::new(TryLock::new((KnownPages::default(), driver))),
         }
     }
 
-    /// Lends a vacant slot. New pages will point at `owner`.
+    pub(crate) fn try_lock(&self) -> Option<Role<'_, D>> {
+        Some(Role { table: &self.table, guard: self.driver.try_lock()? })
+    }
+
+    pub(crate) fn lock(&self) -> Role<'_, D> {
+        Role { table: &self.table, guard: self.driver.lock() }
+    }
+
+    /// About how many slots are allocated, and so at least how many timers there are.
+    pub(crate) fn allocated(&self) -> usize {
+        self.references.load(Ordering::Relaxed)
+    }
+
+    /// Takes a vacant slot. New pages will point at `owner`.
     ///
     /// # Safety
     ///
     /// The arena is not closed before this returns.
     #[inline]
-    pub(crate) unsafe fn allocate(&self, class: Class, owner: NonNull<()>) -> Slot {
-        let (stripe, cache) = self.own_cache();
-        if stripe.is_owned() {
-            // SAFETY: we own the stripe.
-            if let Some(slot) = unsafe { cache.with_stock(|stock| stock[class.index()].pop()) } {
-                return slot;
-            }
+    pub(crate) unsafe fn allocate(
+        &self,
+        class: Class,
+        owner: NonNull<()>,
+    ) -> Result<Slot, NoMemory> {
+        let shard = current_shard();
+        if shard >= OWNED_SHARDS {
+            return self.allocate_shared(&self.caches[shard], class, owner);
         }
-        self.restock(stripe, class, owner)
-    }
-
-    #[cold]
-    fn restock(&self, stripe: Stripe, class: Class, owner: NonNull<()>) -> Slot {
-        let cache = &self.caches[stripe.index()];
-        let returned = match stripe.is_owned() {
-            // SAFETY: it is our stripe's.
-            true => unsafe { cache.take_returns(stripe, class) },
-            false => match cache.take_one(class) {
-                Some(slot) => return slot,
-                None => None,
-            },
-        };
-        let mut batch = returned.unwrap_or_else(|| self.borrow_batch(class, owner));
-        let slot = batch.pop().expect("a batch is never empty");
-        if stripe.is_owned() {
-            // SAFETY: we own the stripe, and have just found this stock empty.
-            unsafe { cache.with_stock(|stock| stock[class.index()] = batch) };
-        } else if let Some(surplus) = cache.keep(class, batch) {
-            self.shelve_while_open(surplus);
-        }
-        slot
-    }
-
-    fn borrow_batch(&self, class: Class, owner: NonNull<()>) -> FreeList {
-        let guard = epoch::pin();
-        let cursor = &self.usage.cursors[class.index()];
-        let mut batch = FreeList::default();
-        while batch.len() == 0 {
-            let snapshot = self.directory.read(&guard);
-            // Stay on a page until it is full, then prefer the oldest, so that the newest drain.
-            let last = cursor.load(Ordering::Relaxed);
-            let found = [last].into_iter().chain(0..snapshot.listings.len()).find(|&index| {
-                let listing = snapshot.listings.get(index).filter(|listing| listing.class == class);
-                listing.is_some_and(|listing| fill(&mut batch, listing.page))
-            });
-            match found {
-                Some(index) => cursor.store(index, Ordering::Relaxed),
-                None => self.grow(snapshot, class, owner),
-            }
-        }
-        let lent = self.references().0.fetch_add(batch.len(), Ordering::Relaxed) + batch.len();
-        if lent > SMALL_ARENA {
-            self.usage.trim_below.fetch_max(trim_threshold(lent), Ordering::Relaxed);
-        }
-        batch
-    }
-
-    /// Adds a page, unless another thread changes the directory first.
-    fn grow(&self, old: Snapshot<'_>, class: Class, owner: NonNull<()>) {
-        let inbox_bit = 1 << (old.listings.len() % 64);
-
-        let page = Page::map(owner, class, inbox_bit);
-        let listings = [old.listings, &[Listing { page, inbox_bit, class }]].concat();
-        // SAFETY: no page is dropped, and ours has not been shared if the swap fails.
+        let cache = &self.caches[shard];
+        // SAFETY: no other thread has this shard, and `close` comes later.
         unsafe {
-            if !self.directory.replace(old, listings, &[]) {
-                page.unmap();
-            }
+            cache.local.with_unlocked(|all| self.pop(cache, &mut all[class.index()], class, owner))
         }
     }
 
-    /// The calling thread's stripe and its cache.
-    #[inline(always)]
-    fn own_cache(&self) -> (Stripe, &Cache) {
-        let stripe = Stripe::current();
-        (stripe, &self.caches[stripe.index()])
+    #[inline(never)]
+    fn allocate_shared(
+        &self,
+        cache: &Cache,
+        class: Class,
+        owner: NonNull<()>,
+    ) -> Result<Slot, NoMemory> {
+        if let Some(mut all) = cache.local.try_lock() {
+            return self.pop(cache, &mut all[class.index()], class, owner);
+        }
+        let mut local = Local::default();
+        let slot = self.pop(cache, &mut local, class, owner)?;
+        // SAFETY: rule 1, since we hold a slot of the page.
+        let descriptor = unsafe { Page::of(slot) }.descriptor;
+        // SAFETY: the table is ours.
+        unsafe { descriptor.segment() }.note_free_slots(descriptor.index(), class);
+        self.flush_while_open(local.slots);
+        Ok(slot)
     }
 
-    /// Takes a slot back, if the calling thread's cache will have it.
-    ///
-    /// # Safety
-    ///
-    /// The caller owns `slot`, which is vacant and of this arena. It drops the result at once.
-    #[inline(always)]
-    pub(crate) unsafe fn keep(&self, slot: Slot) -> Option<Kept<'_>> {
-        let (stripe, cache) = self.own_cache();
-        // SAFETY: the caller's promise, and the cache is our stripe's.
-        unsafe { cache.put(stripe, Page::of(slot).class, slot) }
-    }
-
-    /// A slot that was not kept, and those that were in its way. The caller must `shelve` and
-    /// `release` them.
-    ///
-    /// # Safety
-    ///
-    /// As for `keep`.
-    pub(crate) unsafe fn overflow(&self, slot: Slot) -> FreeList {
-        self.unbias_own_cache();
-        let mut slots = self.own_cache().1.make_room(Page::of(slot).class);
-        // SAFETY: the caller's promise.
-        unsafe { slots.push(slot) };
-        slots
-    }
-
-    /// For a thread that is about to fire timers, and will `rest` afterwards.
     #[inline]
-    pub(crate) fn bias_own_cache(&self) {
-        let (stripe, cache) = self.own_cache();
-        // SAFETY: the cache is our stripe's.
-        unsafe { cache.bias(stripe) }
-    }
-
-    fn unbias_own_cache(&self) {
-        let (stripe, cache) = self.own_cache();
-        // SAFETY: the cache is our stripe's.
-        unsafe { cache.unbias(stripe) }
-    }
-
-    /// Lets a trim reach the calling thread's cache, and empties it if one has tried. Says whether
-    /// another trim is then worth while. The caller holds a reference.
-    pub(crate) fn rest(&self) -> bool {
-        self.unbias_own_cache();
-        let leftovers = self.own_cache().1.take_leftovers();
-        if leftovers.len() == 0 {
-            return false;
+    fn pop(
+        &self,
+        cache: &Cache,
+        local: &mut Local,
+        class: Class,
+        owner: NonNull<()>,
+    ) -> Result<Slot, NoMemory> {
+        if local.slots.is_empty() {
+            self.refill(&cache.freed[class.index()], local, class, owner);
         }
-        self.shelve_while_open(leftovers);
-        self.owes_trim(0)
+        local.slots.pop().ok_or(NoMemory)
     }
 
-    /// Puts slots back on their pages. They count as lent until they are released.
-    pub(crate) fn shelve(&self, mut slots: FreeList) {
-        // Once a page has its last slot back, only the pin keeps it mapped.
-        let _guard = epoch::pin();
-        let mut next = slots.pop();
-        while let Some(slot) = next {
-            let page = Page::of(slot);
-            let (group, mut bits) = page.locate(slot);
-            loop {
-                next = slots.pop();
-                match next.filter(|&slot| Page::of(slot) == page).map(|slot| page.locate(slot)) {
-                    Some((same, bit)) if same == group => bits |= bit,
-                    _ => break,
+    /// Fills an empty local list: with slots that this thread has freed, or else from its page, from
+    /// another page, or from a new one. If there is no memory for that, any freed slot will do.
+    #[cold]
+    fn refill(&self, freed: &SharedList, local: &mut Local, class: Class, owner: NonNull<()>) {
+        if freed.is_worth_taking() {
+            local.slots = freed.take();
+        }
+        while local.slots.is_empty() {
+            if let Some(descriptor) = local.page {
+                let _guard = epoch::pin();
+                // SAFETY: the table is ours, and the pin keeps the page mapped (rule 1).
+                let page =
+                    unsafe { descriptor.segment().page(descriptor.index()).map(|p| p.0.as_ref()) };
+                let page = page.filter(|page| page.class == class);
+                let taken = page.map_or(0, |page| page.take_free(&mut local.slots));
+                if taken > 0 {
+                    self.references.fetch_add(taken, Ordering::Relaxed);
+                    return;
                 }
             }
-            page.free.set(group, bits);
-        }
-    }
-
-    /// For callers that hold another reference.
-    fn shelve_while_open(&self, slots: FreeList) {
-        let count = slots.len();
-        self.shelve(slots);
-        self.references().release(count);
-    }
-
-    /// Borrowed on its own, because the rest of the arena can be freed during a `release`.
-    pub(crate) fn references(&self) -> &References {
-        &self.usage.references
-    }
-
-    /// About how many slots are lent, and so at least how many timers there are.
-    pub(crate) fn lent(&self) -> usize {
-        self.references().0.load(Ordering::Relaxed)
-    }
-
-    /// Whether a trim is worth while once `returning` more slots are released.
-    pub(crate) fn owes_trim(&self, returning: usize) -> bool {
-        self.lent().saturating_sub(returning) < self.usage.trim_below.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn page_count(&self) -> usize {
-        self.directory.read(&epoch::pin()).listings.len()
-    }
-
-    /// Shows `visit` every page. Only the driver may keep what it is shown (rule 1).
-    pub(crate) fn for_each_page(&self, visit: impl FnMut(&Listing)) {
-        self.directory.read(&epoch::pin()).listings.iter().for_each(visit);
-    }
-
-    /// Moves freed slots from the caches to their pages, and passes a `SeqCst` fence. The caller
-    /// holds a reference.
-    pub(crate) fn evict_caches(&self) {
-        self.unbias_own_cache();
-        let mut cached = FreeList::default();
-        self.caches.iter().for_each(|cache| cache.evict(&mut cached));
-        self.shelve_while_open(cached);
-    }
-
-    /// Gives free memory back to the system. `forget_vacant` is called before any page is retired.
-    ///
-    /// # Safety
-    ///
-    /// The caller is the driver and holds a reference, and `forget_vacant` drops all its hints to
-    /// vacant slots.
-    pub(crate) unsafe fn trim(&self, forget_vacant: impl FnOnce()) {
-        // Slots that no longer count here will not ask for another trim, so this one must see them.
-        let lent = self.references().0.load(Ordering::Acquire);
-        self.usage.trim_below.store(trim_threshold(lent), Ordering::Relaxed);
-
-        let mut empty = Vec::new();
-        let mut pages = 0;
-        self.for_each_page(|&Listing { page, .. }| {
-            pages += 1;
-            empty.extend(page.trim().then_some(page));
-        });
-        // Forgetting visits every hint, which only a good share of the arena is worth.
-        if empty.is_empty() || empty.len() * 8 < pages {
-            return empty.into_iter().for_each(Page::reopen);
-        }
-        forget_vacant();
-        loop {
-            let guard = epoch::pin();
-            let old = self.directory.read(&guard);
-            let kept = old.listings.iter().filter(|listing| !empty.contains(&listing.page));
-            // SAFETY: we hold all their slots, and the caller has dropped its hints.
-            if unsafe { self.directory.replace(old, kept.copied().collect(), &empty) } {
-                break;
+            local.page = self.table.take_page_with_free_slots(class);
+            local.page = local.page.or_else(|| self.table.add_page(class, owner).ok());
+            if local.page.is_none() {
+                local.slots = freed.take();
+                return;
             }
         }
-        // An idle process collects no garbage, and this needs the epoch to turn twice.
-        (0..3).for_each(|_| epoch::pin().flush());
     }
 
-    /// Empties the caches for good. The caller must `shelve` and `release` the slots, and then
-    /// release the arena's own reference.
+    /// Where the calling thread puts a slot that it frees. It is borrowed on its own, because the
+    /// rest of the arena can be freed during a push.
     ///
     /// # Safety
     ///
-    /// Nobody can allocate or poll any more, and this is the only call.
-    pub(crate) unsafe fn close(&self) -> FreeList {
-        self.unbias_own_cache();
-        let mut cached = FreeList::default();
+    /// The slot is allocated.
+    #[inline]
+    pub(crate) unsafe fn freed_list(&self, slot: Slot) -> &SharedList {
+        // SAFETY: rule 1.
+        &self.caches[current_shard()].freed[unsafe { Page::of(slot) }.class.index()]
+    }
+
+    /// Flushes a slot that its [`freed_list`](Self::freed_list) has refused, and that list too.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns `slot`, which is vacant and of this arena, and gives it up.
+    pub(crate) unsafe fn overflow(&self, slot: Slot) -> Flushed {
+        let mut flushed = Flushed::default();
         // SAFETY: the caller's promise.
-        self.caches.iter().for_each(|cache| unsafe { cache.close(&mut cached) });
-        cached
-    }
-}
-
-/// Trimming again only after a sixteenth has gone keeps the total cost linear.
-fn trim_threshold(lent: usize) -> usize {
-    lent - lent / 16
-}
-
-/// Moves about a group's worth of free slots from `page` to `batch`, and says if there were any.
-fn fill(batch: &mut FreeList, page: Page) -> bool {
-    // Linking a slot can miss the cache, and taking the next group would wait for that.
-    let mut taken = [(0, 0); GROUP];
-    let mut groups = 0;
-    page.free.take_some(GROUP.div_ceil(2), &mut |group, bits| {
-        taken[groups] = (group, bits);
-        groups += 1;
-        // One write now spares each insertion its own. Marking too much only costs a glance.
-        if bits == WHOLE_GROUP {
-            page.changed.set(group, bits);
+        unsafe {
+            let mut slots = self.freed_list(slot).take();
+            slots.push(slot);
+            flush(slots, &mut flushed);
         }
-    });
-    // Pushed from the top down, so that they are used in address order.
-    for &(group, bits) in taken[..groups].iter().rev() {
-        // SAFETY: taking its bit made the slot ours.
-        page.slots(group, bits).rev().for_each(|slot| unsafe { batch.push(slot) });
+        flushed
     }
-    groups > 0
+
+    /// Flushes the freed slots of every cache. The driver trims the pages afterwards.
+    pub(crate) fn flush_caches(&self) {
+        let lists = self.caches.iter().flat_map(|cache| &cache.freed);
+        lists.for_each(|list| self.flush_while_open(list.take()));
+    }
+
+    /// Whoever can borrow the arena holds a reference, so these are not the last.
+    fn flush_while_open(&self, slots: FreeList) {
+        if !slots.is_empty() {
+            let mut flushed = Flushed::default();
+            flush(slots, &mut flushed);
+            self.references.fetch_sub(flushed.references, Ordering::Release);
+        }
+    }
+
+    /// Empties the caches for good. The result includes the arena's own reference.
+    ///
+    /// # Safety
+    ///
+    /// Nobody can allocate any more, and this is the only call.
+    pub(crate) unsafe fn close(&self) -> Flushed {
+        let mut flushed = Flushed { references: 1, needs_trim: false };
+        for cache in &self.caches {
+            // SAFETY: the caller's promise.
+            let locals = unsafe { cache.local.with_unlocked(mem::take) };
+            let freed = cache.freed.iter().map(SharedList::close);
+            for slots in locals.map(|local| local.slots).into_iter().chain(freed) {
+                flush(slots, &mut flushed);
+            }
+        }
+        flushed
+    }
+
+    /// Gives up references, and says whether they were the last (rule 2).
+    ///
+    /// # Safety
+    ///
+    /// They are this arena's. The arena can be freed as soon as they are gone.
+    pub(crate) unsafe fn release(this: *const Self, flushed: Flushed) -> bool {
+        // SAFETY: the references keep it alive until they are subtracted.
+        let references: &AtomicUsize = unsafe { &(*this).references };
+        references.fetch_sub(flushed.references, Ordering::AcqRel) == flushed.references
+    }
+}
+
+/// Puts slots back on their pages, with one atomic operation for neighbours in one group.
+fn flush(mut slots: FreeList, flushed: &mut Flushed) {
+    let mut next = slots.pop();
+    while let Some(first) = next {
+        // SAFETY: rule 1, until the bits are set below.
+        let page = unsafe { Page::of(first) };
+        let (group, mut bits) = page.locate(first);
+        loop {
+            next = slots.pop();
+            let on_page = next.filter(|&slot| Page::address_of(slot) == Page::address_of(first));
+            match on_page.map(|slot| page.locate(slot)) {
+                Some((same, bit)) if same == group => bits |= bit,
+                _ => break,
+            }
+        }
+        let (descriptor, class, (word, whole)) =
+            (page.descriptor, page.class, page.free_word(group));
+        let is_wholly_free = word.fetch_or(bits) | bits == whole;
+        flushed.references += bits.count_ones() as usize;
+
+        // SAFETY: the slots still count as references, so the table lives (rule 2).
+        let segment = unsafe { descriptor.segment() };
+        segment.note_free_slots(descriptor.index(), class);
+        // The first page is kept, so that a small pool never has to wake for a trim.
+        if is_wholly_free && descriptor.number() > 0 {
+            segment.needs_trim.set(1 << descriptor.index());
+            flushed.needs_trim = true;
+        }
+    }
 }

@@ -1,85 +1,113 @@
 //! A page: a header, then slots of one class. Pages are aligned to their size, so a slot's address
 //! leads to its header, and from there to the timers that it belongs to.
+//!
+//! The header has two bitmaps with a bit for each slot. One word of each covers a *group* of slots.
 
-use std::ops::{Deref, Range};
+use std::array;
+use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::bitmap::{Bitmap, Ones, WHOLE_GROUP};
-use super::class::Class;
+use super::cache::FreeList;
+use super::table::Descriptor;
+use crate::inbox::Path;
 use crate::os;
-use crate::slot::{Header, Slot};
-use crate::sync::{AtomicU64, GROUP, MAX_GROUPS, PAGE_BYTES, ZERO_IS_VALID};
+use crate::slot::{Class, Header, Slot};
+use crate::sync::{AtomicU64, Ordering, SeqCstU64, ZERO_IS_VALID, size};
 
-#[repr(C)]
+/// The size and alignment of a page. It is small, so that a small pool maps little, and so that
+/// dealing with one page is a short step.
+pub(super) const PAGE_BYTES: usize = size(128 << 10, 4096);
+pub(super) const GROUP: usize = size(64, 2);
+pub(super) const MAX_GROUPS: usize = size(PAGE_BYTES / Class::SMALLEST.slot_bytes() / GROUP, 1);
+
+const FIRST_SLOT: usize = size_of::<PageHeader>();
+
+#[repr(C, align(64))]
 pub(crate) struct PageHeader {
     /// Whatever embeds the arena.
     pub(crate) owner: NonNull<()>,
-    /// This page's bit in the inbox. Pages may share one.
-    pub(crate) inbox_bit: u64,
-    /// No slot in `changed` is due before this.
-    pub(crate) floor: AtomicU64,
+    pub(super) descriptor: Descriptor,
     pub(super) class: Class,
-    slot_bytes: u32,
     /// `2^32 / slot_bytes`, rounded up, to divide by multiplying.
     reciprocal: u32,
-    groups: u32,
-    /// Slots whose deadline has changed since the driver last looked.
-    pub(crate) changed: Bitmap,
+    pub(super) slots: Slots,
+    /// The groups whose memory has been given back since slots were last allocated here.
+    released: AtomicU64,
+    /// The inbox's bits.
+    pub(super) dirty: Aligned<[SeqCstU64; MAX_GROUPS]>,
     /// Slots that are in no cache and hold no timer.
-    pub(super) free: Bitmap,
+    free: Aligned<[SeqCstU64; MAX_GROUPS]>,
 }
 
-/// A pointer to a mapped page. See the arena's documentation for how long it stays mapped.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Page(NonNull<u8>);
+/// Keeps words that are written to off the line that every call reads.
+#[repr(align(64))]
+pub(super) struct Aligned<T>(pub(super) T);
 
-/// Headers are shifted by up to this many cache lines. At one offset in every page, they would all
-/// compete for one set of the cache.
-const COLOURS: usize = 32;
-const FIRST_SLOT: usize = size_of::<PageHeader>() + COLOURS * align_of::<PageHeader>();
+/// Where a page's slots are.
+#[derive(Clone, Copy)]
+pub(super) struct Slots {
+    first: Slot,
+    pub(super) bytes_each: u32,
+    len: u32,
+}
 
-// SAFETY: a header is constant or atomic, and its owner is `Sync`.
-unsafe impl Send for Page {}
-// SAFETY: as above.
-unsafe impl Sync for Page {}
-
-impl Deref for Page {
-    type Target = PageHeader;
-
+impl Slots {
     #[inline]
-    fn deref(&self) -> &PageHeader {
-        // SAFETY: arena rule 1.
-        unsafe { self.header().as_ref() }
+    pub(super) fn get(self, index: usize) -> Option<Slot> {
+        // SAFETY: `Page::map` chose `len` so that every slot lies inside the page.
+        (index < self.len as usize)
+            .then(|| Slot(unsafe { self.first.0.byte_add(index * self.bytes_each as usize) }))
+    }
+
+    pub(super) fn groups(self) -> usize {
+        (self.len as usize).div_ceil(GROUP)
+    }
+
+    /// The bits of a group with every slot in it. The last group may be short.
+    fn whole(self, group: usize) -> u64 {
+        let slots = (self.len as usize).saturating_sub(group * GROUP).min(GROUP);
+        u64::MAX.checked_shr(64 - slots as u32).unwrap_or(0)
     }
 }
 
-impl Page {
-    pub(super) fn map(owner: NonNull<()>, class: Class, inbox_bit: u64) -> Self {
-        let memory = os::map_page();
+/// The address of a page. It says nothing of whether the page is still mapped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Page(pub(super) NonNull<PageHeader>);
 
-        let slot_bytes = class.slot_bytes();
-        let groups = ((PAGE_BYTES - FIRST_SLOT) / slot_bytes / GROUP).min(MAX_GROUPS);
-        let header = PageHeader {
-            owner,
-            inbox_bit,
-            floor: AtomicU64::new(u64::MAX),
-            class,
-            slot_bytes: slot_bytes as u32,
-            reciprocal: (1u64 << 32).div_ceil(slot_bytes as u64) as u32,
-            groups: groups as u32,
-            changed: Bitmap::with_groups(0),
-            free: Bitmap::with_groups(groups),
-        };
-        let page = Self(memory);
-        // SAFETY: the memory is new, and `groups` was chosen so that all of this fits.
+// SAFETY: a header is constant or atomic, and its owner is `Sync`.
+unsafe impl Send for Page {}
+
+impl Page {
+    /// Maps a page of free slots, if the system would grant `headroom` more bytes as well.
+    pub(super) fn map(
+        owner: NonNull<()>,
+        descriptor: Descriptor,
+        class: Class,
+        headroom: usize,
+    ) -> Option<Self> {
+        let memory = os::map(PAGE_BYTES, headroom)?;
+        let bytes_each = class.slot_bytes();
+        let len = ((PAGE_BYTES - FIRST_SLOT) / bytes_each).min(MAX_GROUPS * GROUP);
+        // SAFETY: the memory is new, and `len` was chosen so that all of this fits.
         unsafe {
-            page.header().write(header);
+            let first = Slot(memory.add(FIRST_SLOT).cast());
+            let slots = Slots { first, bytes_each: bytes_each as u32, len: len as u32 };
+            memory.cast().write(PageHeader {
+                owner,
+                descriptor,
+                class,
+                reciprocal: (1u64 << 32).div_ceil(bytes_each as u64) as u32,
+                slots,
+                released: AtomicU64::new(0),
+                dirty: Aligned(array::from_fn(|_| SeqCstU64::new(0))),
+                free: Aligned(array::from_fn(|group| SeqCstU64::new(slots.whole(group)))),
+            });
             // Zeros make a vacant slot, so memory is not touched before it is needed.
             if !ZERO_IS_VALID {
-                (0..groups * GROUP).for_each(|index| page.address(index).write(Header::default()));
+                (0..len).flat_map(|n| slots.get(n)).for_each(|n| n.0.write(Header::default()));
             }
         }
-        page
+        Some(Self(memory.cast()))
     }
 
     /// # Safety
@@ -87,94 +115,147 @@ impl Page {
     /// Nothing names the page any more (arena rule 1).
     pub(super) unsafe fn unmap(self) {
         // SAFETY: the caller's promise.
-        unsafe { os::unmap_page(self.0) }
+        unsafe { os::unmap(self.0.cast(), PAGE_BYTES) }
     }
 
+    /// The address of a slot's page.
     #[inline]
-    pub(crate) fn of(slot: Slot) -> Self {
-        let start = slot.address().as_ptr().map_addr(|address| address & !(PAGE_BYTES - 1));
-        // SAFETY: this is the start of the slot's page, which is not null.
-        Self(unsafe { NonNull::new_unchecked(start.cast()) })
+    pub(crate) fn address_of(slot: Slot) -> *mut PageHeader {
+        slot.0.as_ptr().map_addr(|address| address & !(PAGE_BYTES - 1)).cast()
     }
 
+    /// The header of a slot's page.
+    ///
+    /// # Safety
+    ///
+    /// The page stays mapped for `'a` (arena rule 1).
     #[inline]
-    fn header(self) -> NonNull<PageHeader> {
-        let colour = self.0.addr().get() / PAGE_BYTES % COLOURS;
-        // SAFETY: this is short of the first slot.
-        unsafe { self.0.add(colour * align_of::<PageHeader>()).cast() }
+    pub(crate) unsafe fn of<'a>(slot: Slot) -> &'a PageHeader {
+        // SAFETY: the caller's promise.
+        unsafe { &*Self::address_of(slot) }
     }
+}
 
+impl PageHeader {
     /// The group of one of this page's slots, and its bit in that group.
     #[inline]
-    pub(crate) fn locate(self, slot: Slot) -> (usize, u64) {
-        let offset = slot.address().addr().get() % PAGE_BYTES - FIRST_SLOT;
+    pub(super) fn locate(&self, slot: Slot) -> (usize, u64) {
+        let offset = slot.0.addr().get() % PAGE_BYTES - FIRST_SLOT;
         let index = ((offset as u64 * u64::from(self.reciprocal)) >> 32) as usize;
         (index / GROUP, 1 << (index % GROUP))
     }
 
+    /// The way from one of this page's slots up the inbox.
     #[inline]
-    fn address(self, index: usize) -> NonNull<Header> {
-        debug_assert!(index < self.groups as usize * GROUP);
-        let offset = FIRST_SLOT + index * self.slot_bytes as usize;
-        // SAFETY: indices come from the bitmaps, which only name slots inside the page.
-        unsafe { self.0.byte_add(offset).cast() }
+    pub(crate) fn inbox_path(&self, slot: Slot) -> Path<'_> {
+        let (group, bit) = self.locate(slot);
+        // SAFETY: a page is only used while its arena lives.
+        let inbox = unsafe { &self.descriptor.segment().inbox };
+        let page = &inbox.pages[self.descriptor.index()];
+        Path { word: &self.dirty.0[group], bit, page, segment: &inbox.whole }
     }
 
-    #[inline]
-    pub(super) fn slots(self, group: usize, bits: u64) -> impl DoubleEndedIterator<Item = Slot> {
-        // SAFETY: the address is that of a slot, and whoever has the page may have its slots.
-        Ones(bits).map(move |bit| unsafe { Slot::at(self.address(group * GROUP + bit)) })
+    /// The bits of the slots of a group that may hold a timer. The others may not be resident.
+    pub(super) fn in_use(&self, group: usize) -> u64 {
+        self.slots.whole(group) & !self.free.0[group].load()
     }
 
-    /// Starts loading all of one of this page's slots.
-    #[inline]
-    pub(crate) fn prefetch(self, slot: Slot) {
-        let (start, last) = (slot.address().as_ptr().cast::<u8>(), self.slot_bytes as usize - 1);
-        (0..last).step_by(64).chain([last]).for_each(|at| os::prefetch(start.wrapping_add(at)));
-    }
-
-    /// Every slot that may hold a timer. The others may not even be resident.
-    pub(crate) fn slots_in_use(self) -> impl Iterator<Item = Slot> {
-        (0..self.groups as usize)
-            .flat_map(move |group| self.slots(group, !self.free.get(group) & WHOLE_GROUP))
-    }
-
-    pub(crate) fn drain_changed(self, mut visit: impl FnMut(Slot)) {
-        self.changed.drain(|group, bits| self.slots(group, bits).for_each(&mut visit));
-    }
-
-    /// Gives the memory of wholly free groups back to the system. If that is all of them, returns
-    /// `true` and leaves them taken, so that the page can be retired.
-    ///
-    /// The caller is the driver: nobody else looks at slots that they do not hold.
-    pub(super) fn trim(self) -> bool {
-        let groups = self.groups as usize;
-        let mut runs: Vec<Range<usize>> = Vec::new();
-        for group in (0..groups).filter(|&group| self.free.take_whole(group)) {
-            match runs.last_mut() {
-                Some(run) if run.end == group => run.end += 1,
-                _ => runs.push(group..group + 1),
+    /// Moves about a group's worth of free slots to `list`, and returns how many.
+    pub(super) fn take_free(&self, list: &mut FreeList) -> usize {
+        // Linking a slot can miss the cache, and taking the next group would wait for that.
+        let (mut taken, mut count) = ([0; MAX_GROUPS], 0);
+        for (group, bits) in taken.iter_mut().enumerate().take(self.slots.groups()) {
+            *bits = self.free.0[group].take(u64::MAX);
+            count += bits.count_ones() as usize;
+            if *bits == self.slots.whole(group) {
+                // One write now spares each insertion its own. A needless mark only costs a glance.
+                self.dirty.0[group].set(*bits);
+            }
+            if count >= GROUP / 2 {
+                break;
             }
         }
-
-        for run in &runs {
-            let bytes = run.len() * GROUP * self.slot_bytes as usize;
-            // SAFETY: we took these slots, and zeros are as vacant as what they hold now.
-            unsafe { os::release_slots(self.address(run.start * GROUP).as_ptr().cast(), bytes) };
+        if count > 0 {
+            self.released.store(0, Ordering::Relaxed);
         }
-        let is_empty = runs.first() == Some(&(0..groups));
-        if !is_empty {
-            runs.into_iter().for_each(|run| self.set_free(run));
+        // Pushed from the top down, so that they are used in the order of their addresses.
+        for (group, &bits) in taken.iter().enumerate().rev() {
+            for slot in Ones(bits).rev().flat_map(|bit| self.slots.get(group * GROUP + bit)) {
+                // SAFETY: taking its bit made the slot ours.
+                unsafe { list.push(slot) };
+            }
         }
-        is_empty
+        count
     }
 
-    /// Undoes a `trim` that returned `true`.
-    pub(super) fn reopen(self) {
-        self.set_free(0..self.groups as usize);
+    /// The word that the free slots of a group go back to, and its value once they all have. The
+    /// caller's slots may be all that keeps the page mapped, so it must not use `self` afterwards.
+    pub(super) fn free_word(&self, group: usize) -> (&SeqCstU64, u64) {
+        (&self.free.0[group], self.slots.whole(group))
     }
 
-    fn set_free(self, groups: Range<usize>) {
-        groups.for_each(|group| self.free.set(group, WHOLE_GROUP));
+    /// Gives the memory of wholly free groups back to the system. If that is all of them, it returns
+    /// `true` and leaves them taken, so that the page can be retired.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the driver, and is not looking at any slot.
+    pub(super) unsafe fn trim(&self) -> bool {
+        let groups = self.slots.groups();
+        let is_taken = |&group: &usize| self.free.0[group].take_all(self.slots.whole(group));
+        let taken = (0..groups).filter(is_taken).fold(0, |mask, group| mask | 1 << group);
+        let released = self.released.swap(taken, Ordering::Relaxed);
+        let mut rest: u64 = taken;
+        while rest != 0 {
+            let start = rest.trailing_zeros() as usize;
+            let end = start + (rest >> start).trailing_ones() as usize;
+            let run = rest & ((1 << end) - 1);
+            if run & !released != 0 {
+                // SAFETY: we took these slots, and the caller is the only other that reads them.
+                unsafe { self.release(start..end) };
+            }
+            rest &= !run;
+        }
+        if taken.count_ones() as usize == groups {
+            return true;
+        }
+        Ones(taken).for_each(|group| self.free.0[group].set(self.slots.whole(group)));
+        false
+    }
+
+    /// # Safety
+    ///
+    /// The caller owns the slots of these groups, and nobody is reading them.
+    unsafe fn release(&self, groups: Range<usize>) {
+        let Slots { first, bytes_each, len } = self.slots;
+        let offset = |group: usize| (group * GROUP).min(len as usize) * bytes_each as usize;
+        let start = offset(groups.start);
+        let is_last = groups.end == self.slots.groups();
+        let end = if is_last { PAGE_BYTES - FIRST_SLOT } else { offset(groups.end) };
+        // SAFETY: the caller's promise, and zeros are as vacant as what the slots hold now.
+        unsafe { os::release(first.0.as_ptr().byte_add(start).cast(), end - start) };
+    }
+}
+
+/// The positions of the set bits, lowest first.
+pub(super) struct Ones(pub(super) u64);
+
+impl Iterator for Ones {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        let lowest = (self.0 != 0).then(|| self.0.trailing_zeros())?;
+        self.0 &= self.0 - 1;
+        Some(lowest as usize)
+    }
+}
+
+impl DoubleEndedIterator for Ones {
+    #[inline]
+    fn next_back(&mut self) -> Option<usize> {
+        let highest = self.0.checked_ilog2()?;
+        self.0 ^= 1 << highest;
+        Some(highest as usize)
     }
 }

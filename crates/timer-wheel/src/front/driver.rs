@@ -1,32 +1,39 @@
-//! The driver: whichever thread is inside `poll`. It files changed slots in the calendar and claims
-//! the least due timer. The role is never held across users' code or a sleep.
+//! The driver: whichever thread is inside `poll`. It moves dirty slots from the inbox to the wheel,
+//! and claims the least due timer. It holds its role for one *step* of bounded work, and never
+//! across users' code or a sleep.
 //!
 //! # Why claims come in order
 //!
-//! Whatever can make a timer due sooner posts its slot to the inbox, so each pending timer is
-//! either ranked no later than it should be by the calendar, or covered by the inbox's floor. The
-//! driver takes the calendar's least entry and *then* reads the floor. Whatever was scheduled
-//! before that entry's timer has lowered the floor by then, so if the floor is later than the
-//! entry, nothing comes before it. Otherwise the driver drains every page that could hold a due
-//! timer, and looks again. An entry that is still the least after a drain that began after it was
-//! ranked needs no second check, so a stream of ties cannot keep the driver draining.
+//! Whoever makes a timer due sooner marks its slot dirty. So for each pending timer, either the
+//! wheel has an entry that comes no later than the timer should, or the inbox's minimum deadline is
+//! no later than the timer's. The driver claims in five steps:
 //!
-//! The entry may be stale. The driver pins the slot, so that it cannot be reused, compares the
-//! sequence number, and claims only if the phase still holds the deadline. If either differs, the
-//! slot is filed again.
+//! 1. It takes the wheel's least entry.
+//! 2. It takes a reference to the entry's timer, so that the slot cannot be reused, and reserves the
+//!    timer if its key is still the entry's.
+//! 3. It reads the inbox's minimum. Whatever was scheduled or moved before this timer last was has
+//!    lowered that by now. So if the minimum is later than the deadline, nothing comes first.
+//! 4. Otherwise it drains every page that could hold an earlier timer, and starts again unless the
+//!    entry is still the least. What arrives during that drain came after the reservation and need
+//!    not go first, so a stream of ties cannot keep the driver draining.
+//! 5. It starts the timer. That fails if anyone has moved or cancelled it since step 2.
 
-use super::core::Core;
-use super::inbox::Pages;
 use super::pacing::Pacing;
-use super::{Claim, Config, Host, Timers};
-use crate::arena::Page;
-use crate::slot::Slot;
-use crate::sync::Ordering;
+use super::raw::Reservation;
+use super::shared::Shared;
+use super::upkeep::Upkeep;
+use super::{Claim, Config, Host, Timer, Timers};
+use crate::arena::{Pages, Role};
+use crate::sync::{Ordering, size};
 use crate::time::nanos;
-use crate::wheel::{Calendar, Entry, Place, Rank, Store};
+use crate::wheel::{Budget, Entry, Hierarchy, OutOfBudget, SLICE};
 
-/// Wider buckets would only make longer sorts.
-const WIDEST_BUCKET: u64 = 1 << 19;
+/// The width of the wheel's narrowest buckets, in nanoseconds. It makes the lowest level reach just
+/// over a second. The host's tick has no say, since it only holds timers back.
+const BUCKET_WIDTH: u64 = size(1 << 19, 1) as u64;
+
+/// What looking at one page of the inbox is counted as, beside its dirty slots.
+const COST_OF_A_PAGE: usize = 16;
 
 /// The result of [`Timers::poll`].
 #[derive(Debug)]
@@ -34,9 +41,12 @@ const WIDEST_BUCKET: u64 = 1 << 19;
 pub enum Poll<H: Host> {
     /// The least due timer.
     Due(Claim<H>),
+    /// There is more to do than fits one step. Poll again, when other work has had a turn.
+    Again,
     /// Another thread is polling.
     Busy,
-    /// Nothing is due, or what is due is worth holding back for less than a tick.
+    /// Nothing is due, or what is due is worth holding back for less than a tick. Only a `next_due`
+    /// that lies ahead means the former.
     Idle {
         /// This answer holds while [`Timers::next_due`] is no earlier than this.
         next_due: u64,
@@ -45,62 +55,29 @@ pub enum Poll<H: Host> {
     },
 }
 
-/// The arena, as the calendar sees it.
-pub(super) struct Slots;
-
-impl Store for Slots {
-    type Id = Slot;
-
-    #[inline]
-    fn rank(&self, slot: Slot) -> Option<Rank> {
-        slot.rank()
-    }
-
-    #[inline]
-    fn place(&self, slot: Slot) -> Place {
-        slot.place()
-    }
-
-    #[inline]
-    fn set_place(&mut self, slot: Slot, place: Place) {
-        slot.set_place(place);
-    }
-
-    #[inline]
-    fn prefetch(&self, slot: Slot) {
-        slot.prefetch();
-    }
-
-    #[inline]
-    fn prefetch_whole(&self, slot: Slot) {
-        Page::of(slot).prefetch(slot);
-    }
-}
-
 /// What only the driver touches.
-pub(super) struct Driving {
-    pub(super) calendar: Calendar<Slots>,
+pub(super) struct Driver {
+    pub(super) wheel: Hierarchy,
     /// The latest reading of the clock. One reading serves every timer that was due by then.
     pub(super) now: u64,
+    pub(super) upkeep: Upkeep,
+    /// How many threads are handing every timer back. None is claimed meanwhile.
+    pub(super) hand_backs: usize,
     pacing: Pacing,
-    pub(super) tidy_delay: u64,
-    pub(super) next_page_to_tidy: usize,
+    /// The slots of the page that is being drained.
+    dirty: Vec<u32>,
 }
 
-impl Driving {
+impl Driver {
     pub(super) fn new(config: Config) -> Self {
-        let tick = nanos(config.tick);
         Self {
-            calendar: Calendar::new(tick.min(WIDEST_BUCKET)),
+            wheel: Hierarchy::new(BUCKET_WIDTH),
             now: 0,
-            pacing: Pacing::new(tick),
-            tidy_delay: nanos(config.tidy_delay),
-            next_page_to_tidy: 0,
+            upkeep: Upkeep::new(nanos(config.upkeep_delay)),
+            hand_backs: 0,
+            pacing: Pacing::new(nanos(config.tick)),
+            dirty: Vec::new(),
         }
-    }
-
-    pub(super) fn rebuild(&mut self) {
-        self.calendar.rebuild(&mut Slots);
     }
 }
 
@@ -108,158 +85,212 @@ impl<H: Host> Timers<H> {
     /// Claims the least timer that is due, by deadline and then by order of insertion.
     ///
     /// `clock` must never go back. It is only read when nothing is due by its last reading.
-    #[inline(always)]
+    #[inline]
     pub fn poll(&self, clock: impl FnOnce() -> u64) -> Poll<H> {
-        let core = self.core();
-        let Some(mut driving) = core.role.driving.try_lock() else {
-            core.rest();
+        // Declared first, so that it is dropped after the role.
+        let mut unclaimed = None;
+        let Some(mut role) = self.shared().arena.try_lock() else { return Poll::Busy };
+        let mut step = Step::new(self.shared(), &mut role);
+        if step.driver.hand_backs > 0 {
             return Poll::Busy;
-        };
-        let claim = self.claim_due(&mut driving).or_else(|| {
-            driving.now = clock();
-            core.tidy_if_due(&mut driving);
-            if driving.pacing.is_chasing() { None } else { self.claim_due(&mut driving) }
-        });
-        match claim {
-            Some(claim) => {
-                core.publish_bound(driving.calendar.lower_bound());
-                core.arena.bias_own_cache();
-                Poll::Due(claim)
-            }
-            None => {
-                let idle = core.plan_sleep(&mut driving);
-                drop(driving);
-                core.rest();
-                idle
-            }
         }
+        let poll = step.poll(clock, &mut unclaimed).unwrap_or(Poll::Again);
+        step.publish();
+        poll
     }
 
     /// The time by which [`poll`](Self::poll) must be called, or `u64::MAX`. It never waits, and
     /// it is early rather than late.
     #[inline]
     pub fn next_due(&self) -> u64 {
-        self.core().next_due()
+        self.shared().next_due()
     }
 
-    /// The earliest deadline, except that it can be sooner after a timer was cancelled or
-    /// postponed. `None` if no timer will fire. Waits for a thread that is polling.
-    pub fn next_deadline(&self) -> Option<u64> {
-        let core = self.core();
-        core.as_driver(|driving| {
-            core.drain(driving, Pages::DueBy(u64::MAX));
-            let deadline = driving.calendar.next_deadline(&mut Slots);
-            core.publish_bound(deadline);
-            deadline
-        })
-    }
-
-    #[inline]
-    fn claim_due(&self, driving: &mut Driving) -> Option<Claim<H>> {
-        let core = self.core();
-        let mut ranked_before_drain = None;
-        // Stop at the inbox's floor, or the timers behind it would be filed late and make one huge
-        // sort. Only a drain raises the floor, so finding nothing under this limit leads to one.
-        let mut limit = driving.now.min(core.inbox.floor());
-        loop {
-            let first = driving.calendar.first_due(&mut Slots, limit);
-            let rank = first.map(|entry| entry.rank);
-            let could_be_undercut = core.inbox.floor() <= rank.map_or(driving.now, |r| r.deadline);
-            if could_be_undercut && ranked_before_drain != Some(rank) {
-                ranked_before_drain = Some(rank);
-                core.drain(driving, Pages::DueBy(driving.now));
-                limit = driving.now;
-                continue;
+    /// The earliest deadline, if any is `limit` or sooner. It waits for a thread that is polling,
+    /// and does whatever sorting that deadline needs.
+    pub fn next_deadline(&self, limit: u64) -> Option<u64> {
+        let shared = self.shared();
+        let due_before = shared.next_due();
+        let first = loop {
+            let mut role = shared.arena.lock();
+            let mut step = Step::new(shared, &mut role);
+            let first = step.first_due(limit);
+            step.publish();
+            if let Ok(first) = first {
+                break first;
             }
-            let entry = first?;
-            driving.calendar.remove_first(&Slots);
-            if let Some(claim) = self.claim(entry, driving) {
-                return Some(claim);
-            }
-            driving.calendar.refile(&mut Slots, entry);
+        };
+        shared.trim_if_unpolled();
+        // Draining may have crowded a bucket, and a sleeping poller does not know of that upkeep.
+        let due = shared.next_due();
+        if due < due_before {
+            shared.host.wake_by(due);
         }
-    }
-
-    #[inline]
-    fn claim(&self, Entry { rank, id: slot }: Entry<Slot>, role: &Driving) -> Option<Claim<H>> {
-        // Unpinning can free a slot, which can drop a waker. So only pin what is all but certain.
-        if slot.rank() != Some(rank) {
-            return None;
-        }
-        let timer = self.pin(slot, role)?;
-        if slot.sequence.load(Ordering::Relaxed) != rank.sequence {
-            return None;
-        }
-        // A timer can fire before its insertion has raised the counter. A series outlives this
-        // run, so what the run inserts must get a higher number.
-        let counter = &self.core().sequence;
-        if timer.repeats() && counter.load(Ordering::Relaxed) <= rank.sequence {
-            counter.fetch_max(rank.sequence + 1, Ordering::Relaxed);
-        }
-        timer.start_at(rank.deadline, role)
+        first.map(|entry| entry.key.deadline)
     }
 }
 
-impl<H: Host> Core<H> {
+/// One turn at the driver's role.
+pub(super) struct Step<'a, H> {
+    pub(super) shared: &'a Shared<H>,
+    pub(super) pages: Pages<'a>,
+    pub(super) driver: &'a mut Driver,
+    pub(super) budget: Budget,
+}
+
+impl<'a, H: Host> Step<'a, H> {
     #[inline]
-    fn next_due(&self) -> u64 {
-        // In this order: a drain lowers the bound before it raises the floor.
-        let floor = self.inbox.floor();
-        let filed = self.role.filed_bound.load(Ordering::Relaxed);
-        floor.min(filed).min(self.tidy_at.get())
+    pub(super) fn new(shared: &'a Shared<H>, role: &'a mut Role<'_, Driver>) -> Self {
+        let (pages, driver) = role.split();
+        Self { shared, pages, driver, budget: Budget(SLICE) }
     }
 
+    /// A timer that is lost to a caller goes to `unclaimed` and ends the step. Dropping it can free
+    /// its slot, which may run users' code.
     #[inline]
-    pub(super) fn publish_bound(&self, bound: Option<u64>) {
-        // `next_due` may have read the floor before a drain put back the pages that it passed over.
-        let bound = bound.unwrap_or(u64::MAX).min(self.inbox.floor());
-        self.role.filed_bound.store(bound, Ordering::Relaxed);
+    fn poll(
+        &mut self,
+        clock: impl FnOnce() -> u64,
+        unclaimed: &mut Option<Timer<H>>,
+    ) -> Result<Poll<H>, OutOfBudget> {
+        let mut first = self.first_due(self.driver.now)?;
+        if first.is_none() {
+            self.driver.now = clock();
+            self.note_requests();
+            if self.driver.pacing.is_outrun() {
+                return Ok(self.let_callers_get_ahead());
+            }
+            self.catch_up_on_upkeep()?;
+            first = self.first_due(self.driver.now)?;
+        }
+        let Some(entry) = first else { return self.plan_sleep() };
+        Ok(self.claim(entry, unclaimed).map_or(Poll::Again, Poll::Due))
     }
 
-    /// Files pages of the inbox. The caller publishes the bound before it gives up the role.
-    #[inline(never)]
-    pub(super) fn drain(&self, driving: &mut Driving, pages: Pages) {
-        self.publish_bound(Some(0));
-        let file = |slot| driving.calendar.file_soon(&mut Slots, slot);
-        let posted = self.inbox.drain(&self.arena, pages, file);
-        driving.pacing.note_drain(driving.now, posted.unwrap_or(u64::MAX));
-        driving.calendar.file_the_rest(&mut Slots);
-        if driving.calendar.is_cluttered(self.arena.lent()) {
-            driving.rebuild();
+    /// Step 1: the wheel's least entry that is due by `limit`, with no dirty slot due sooner.
+    #[inline]
+    fn first_due(&mut self, limit: u64) -> Result<Option<Entry>, OutOfBudget> {
+        loop {
+            // Going past the inbox would leave its timers behind the wheel, all in one bucket.
+            let inbox = self.shared.inbox.min_deadline();
+            let first =
+                self.driver.wheel.first_due(&self.pages, limit.min(inbox), &mut self.budget)?;
+            if first.is_some() || inbox > limit || inbox == u64::MAX {
+                return Ok(first);
+            }
+            self.drain(limit.min(inbox + BUCKET_WIDTH))?;
         }
     }
 
-    #[inline(never)]
-    fn plan_sleep(&self, driving: &mut Driving) -> Poll<H> {
-        if driving.pacing.is_chasing() {
-            self.publish_bound(driving.calendar.lower_bound());
-            let next_due = self.next_due();
-            let wake_at = driving.pacing.break_from_chase(driving.now, next_due);
-            return Poll::Idle { next_due, wake_at };
-        }
-        let soon = driving.pacing.held_until(driving.now);
-        // A later floor is simply slept for. Most timeouts are cancelled long before they are
-        // due, and then the driver never sees them.
-        if self.inbox.floor() <= soon {
-            self.drain(driving, Pages::DueBy(soon));
-        }
-        let Driving { calendar, pacing, now, .. } = driving;
-        let first = calendar.next_deadline(&mut Slots);
-        let batch_end = first.filter(|&first| first <= soon).and_then(|first| {
-            pacing.batch_end(calendar.look_ahead(&mut Slots, pacing.held_until(first)))
+    /// Steps 2 to 5.
+    #[inline]
+    fn claim(&mut self, entry: Entry, unclaimed: &mut Option<Timer<H>>) -> Option<Claim<H>> {
+        let Some(timer) = Timer::acquire(self.shared, self.pages.slot(entry.id)?) else {
+            // It has ended, or it is still being inserted and its mark will bring it back.
+            self.driver.wheel.remove_first(&self.pages);
+            return None;
+        };
+        let claim = Reservation::new(timer, entry.key).and_then(|reservation| {
+            let is_clear = self.shared.inbox.min_deadline() > entry.key.deadline;
+            if !is_clear && !self.is_least_after_drain(entry) {
+                return Err(reservation.undo());
+            }
+            self.driver.wheel.remove_first(&self.pages);
+            let slot = self.pages.slot(entry.id).expect("a reference keeps its page");
+            let claim = reservation.start(slot);
+            if claim.is_err() {
+                // A postponed timer was relying on the entry.
+                self.driver.wheel.insert(&self.pages, entry.id);
+            }
+            claim
         });
-        // Asked again, since looking ahead can have dropped the first.
-        self.publish_bound(calendar.next_deadline(&mut Slots));
-        let next_due = pacing.sleep_until(*now, self.next_due());
-        // An unfiled timer may come before the batch.
-        let wake_at = batch_end.map_or(next_due, |end| end.min(pacing.held_until(next_due)));
-        Poll::Idle { next_due, wake_at: wake_at.max(next_due) }
+        claim.map_err(|timer| *unclaimed = Some(timer)).ok()
     }
 
-    /// Waits for the role, as a thread that does not poll. A `SeqCst` fence follows.
-    pub(super) fn as_driver<R>(&self, f: impl FnOnce(&mut Driving) -> R) -> R {
-        let result = f(&mut self.role.driving.lock());
-        self.tidy_if_unpolled();
-        result
+    /// Step 4. The entry's timer is reserved, so the wheel must not be asked to check it.
+    #[cold]
+    fn is_least_after_drain(&mut self, entry: Entry) -> bool {
+        let deadline = entry.key.deadline;
+        self.budget = Budget(SLICE);
+        self.drain(deadline).is_ok()
+            && self.driver.wheel.look_ahead(&self.pages, deadline, &mut self.budget).is_ok()
+            && self.driver.wheel.first_sorted() == Some(entry)
+    }
+
+    /// Inserts the dirty slots of every page that may have one due by `limit`.
+    fn drain(&mut self, limit: u64) -> Result<(), OutOfBudget> {
+        self.budget.check()?;
+        self.drain_from(0, limit).map_or(Ok(()), |_| Err(OutOfBudget))
+    }
+
+    /// The same from a given page onwards. Returns the page at which the budget ran out.
+    #[inline(never)]
+    pub(super) fn drain_from(&mut self, first_page: usize, limit: u64) -> Option<usize> {
+        let Self { shared, pages, driver, budget } = self;
+        driver.wheel.advance(driver.now.min(shared.inbox.min_deadline()));
+        // Until `publish`, neither the inbox nor this word would cover what is being moved.
+        shared.driver_due.store(0, Ordering::Relaxed);
+        budget.spend(1);
+        let drained = shared.inbox.drain(pages.inboxes(), first_page, limit, |page| {
+            pages.take_dirty(page, &mut driver.dirty);
+            driver.wheel.insert_all(pages, &driver.dirty);
+            budget.spend(COST_OF_A_PAGE + driver.dirty.len());
+            driver.dirty.clear();
+            budget.check().is_ok()
+        });
+        driver.pacing.note_drain(driver.now, drained.arrival);
+        self.plan_upkeep();
+        drained.stopped_at
+    }
+
+    /// Shows other threads when the driver next has work. Every step ends with this.
+    #[inline]
+    pub(super) fn publish(&self) {
+        let wheel = self.driver.wheel.min_deadline().unwrap_or(u64::MAX);
+        // `next_due` may have read the inbox before a drain put back what it had passed over.
+        let due = wheel.min(self.upkeep_at()).min(self.shared.inbox.min_deadline());
+        self.shared.driver_due.store(due, Ordering::Relaxed);
+    }
+
+    #[cold]
+    fn let_callers_get_ahead(&mut self) -> Poll<H> {
+        self.publish();
+        let next_due = self.shared.next_due();
+        Poll::Idle {
+            next_due,
+            wake_at: self.driver.pacing.pause_for_callers(self.driver.now, next_due),
+        }
+    }
+
+    /// Nothing is due. Does a slice of upkeep, or else works out how long the poller may sleep.
+    #[inline(never)]
+    fn plan_sleep(&mut self) -> Result<Poll<H>, OutOfBudget> {
+        let now = self.driver.now;
+        if self.upkeep_at() <= now {
+            self.do_upkeep()?;
+            return Ok(Poll::Again);
+        }
+        // Later pages are simply slept for. Most timeouts are cancelled long before they are due,
+        // and then the driver never sees them.
+        let soon = self.driver.pacing.held_until(now);
+        if self.shared.inbox.min_deadline() <= soon {
+            self.drain(soon)?;
+        }
+        let Driver { wheel, pacing, .. } = self.driver;
+        wheel.prune(&self.pages, &mut self.budget)?;
+        let mut batch_end = None;
+        if let Some(first) = wheel.min_deadline().filter(|&first| first <= soon) {
+            let (count, last) =
+                wheel.look_ahead(&self.pages, pacing.held_until(first), &mut self.budget)?;
+            batch_end = Some(last).filter(|_| pacing.is_worth_holding(count));
+            // Looking ahead may have dropped the first.
+            wheel.prune(&self.pages, &mut self.budget)?;
+        }
+        self.publish();
+        let pacing = &mut self.driver.pacing;
+        let next_due = pacing.sleep_until(now, self.shared.next_due());
+        // A dirty slot may come before the batch.
+        let wake_at = batch_end.map_or(next_due, |end| end.min(pacing.held_until(next_due)));
+        Ok(Poll::Idle { next_due, wake_at: wake_at.max(next_due) })
     }
 }

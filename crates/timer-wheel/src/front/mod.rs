@@ -1,49 +1,43 @@
-//! The lock-free front of the wheel, for building a runtime on.
+//! The lock-free front of the wheel. It serves [`Driver`](crate::Driver) and `scheduled-pool`, and
+//! may change in any version.
 //!
 //! Any thread inserts a [`Payload`] into [`Timers`], and cancels or moves it through a [`Timer`],
 //! without a lock and without waiting. Any thread may [`poll`](Timers::poll), which hands out a
-//! [`Claim`] on the least due timer. Nothing here reads a clock, sleeps or starts a thread: that is
-//! up to the [`Host`]. [`Driver`](crate::Driver) is a complete host in a page of code.
+//! [`Claim`] on the least due timer. When to poll, and on which thread, is up to the [`Host`].
 //!
 //! Times are nanoseconds on a [`Timeline`].
 
-#[allow(unsafe_code)]
-mod claim;
-#[allow(unsafe_code)]
-mod core;
+mod counters;
 mod driver;
-mod inbox;
-#[allow(unsafe_code)]
-mod owner;
 mod pacing;
+#[allow(unsafe_code)]
+mod raw;
+mod shared;
 mod sweep;
-mod tally;
-mod tidy;
-#[allow(unsafe_code)]
-mod timer;
-#[allow(unsafe_code)]
-mod timers;
+#[cfg(all(test, not(scheduled_pool_loom)))]
+mod tests;
+mod thread;
+mod upkeep;
 
-pub use claim::{Cancelling, Claim, Ending, Running};
+use std::sync::Arc;
+
+pub use counters::ShardedCounters;
 pub use driver::Poll;
-pub use owner::Owner;
-pub use tally::Tally;
-pub use timer::{Cancel, Stage, Timer};
-pub use timers::{Config, Timers};
+pub use raw::{Cancel, Cancelling, Claim, Ending, Owner, Running, Timer, Timers};
+pub use shared::Config;
 
-pub use crate::contain::contain;
-pub use crate::slot::Outcome;
-pub use crate::thread::{ThreadHost, TimerThread, Unparker};
-pub use crate::time::{NEVER, Timeline, after, nanos};
+pub use crate::arena::NoMemory;
+pub use crate::slot::{Outcome, State};
+pub use crate::time::{NEVER, Timeline, after, nanos, system_clock_is_fine};
+pub use thread::{ThreadHost, TimerThread, Unparker};
 
 /// What owns the threads that poll. It lives as long as the [`Timers`] or any of its timers.
 pub trait Host: Send + Sync + Sized + 'static {
-    /// Asks that [`Timers::poll`] be called by `time`. Called for every insertion, and for every
-    /// move that an earlier call may not have covered.
+    /// Asks that [`Timers::poll`] be called by `time`. It is called for every insertion, and for
+    /// every move that an earlier call may not have covered.
     ///
-    /// By now [`Timers::next_due`] is at most `time`, and a `SeqCst` fence has been passed. So no
-    /// wake-up is lost if a thread that is about to sleep publishes when it will wake, passes a
-    /// fence and checks `next_due` again, while this call compares `time` with what was published.
+    /// [`Timers::next_due`] is at most `time` by now, and the caller has passed a fence since. That
+    /// is the waker's half of the executor's sleep protocol, to which this call can be passed on.
     fn wake_by(&self, time: u64);
 
     /// Whether any thread polls. While none does, threads that free timers also trim the memory.
@@ -63,6 +57,20 @@ pub trait Payload<H: Host>: Send + Sized + 'static {
     /// Whether the timer can be re-armed, and moved while it runs.
     const REPEATS: bool = false;
 
+    /// Whether the slot holds the owner's waker, so that [`Owner::poll_end`] allocates nothing. The
+    /// payload and the output must then be of size zero.
+    const KEEPS_WAKER: bool = false;
+
     /// Called by [`Claim::fire`].
     fn fire(run: Running<H, Self>);
+
+    /// The [name](Timer::name) of every timer of this type that has none of its own.
+    fn type_name() -> &'static str {
+        std::any::type_name::<Self>()
+    }
+
+    /// The [name](Timer::name) of this timer alone. It is asked for once, and outlives the payload.
+    fn own_name(&self) -> Option<Arc<str>> {
+        None
+    }
 }

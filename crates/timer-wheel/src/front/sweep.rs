@@ -1,106 +1,87 @@
-//! Calls that visit every timer. They read the arena, not the calendar, so they also find timers
-//! that are still in the inbox, queued, running, or never due.
+//! Sweeps: calls that visit every timer. They read the arena and not the wheel, so they also find
+//! timers that are still in the inbox, queued, running, or never due. They take the driver's role
+//! for one group of slots at a time, so pollers go on between groups.
 //!
-//! They start with a `SeqCst` fence, and so do not miss an insertion or a move that, after its own
-//! fence, missed a flag that the caller had set. They wait for a thread that is polling.
+//! # Why a sweep misses no timer
+//!
+//! ```text
+//! sweeper:  set a flag of the host's;              fence;  read every slot
+//! caller:   insert, move or re-arm a timer;        fence;  read the flag
+//! ```
+//!
+//! Whichever fence comes second, its thread sees the other's write. So either the sweep finds the
+//! timer as it now is, or the caller finds the flag and deals with the timer itself.
 
-use super::driver::Driving;
-use super::timer::stage_of;
-use super::{Host, Stage, Timer, Timers};
-use crate::slot::{Phase, Slot};
-use crate::sync::{Ordering, fence, heavy_fence};
-use crate::wheel::Rank;
+use super::{Host, State, Timer, Timers};
+use crate::arena::{Pages, SlotRef};
+use crate::sync::{Ordering, fence};
 
 impl<H: Host> Timers<H> {
-    /// The live timers that `wanted` picks, given their stage and whether they repeat. Either can
-    /// have changed by the time this returns. A timer that is being cancelled may be passed over.
-    pub fn find(&self, wanted: impl Fn(Stage, bool) -> bool) -> Vec<Timer<H>> {
-        let is_wanted = |slot: Slot| {
-            let state = slot.state.load();
-            state.is_live() && wanted(stage_of(slot), state.repeats())
-        };
-        let mut found = Vec::new();
-        self.for_each_slot(|slot, role| {
-            found.extend(is_wanted(slot).then(|| self.pin(slot, role)).flatten())
-        });
-        // A slot can have passed to another timer before it was pinned.
-        found.retain(|timer| is_wanted(timer.slot()));
-        found
-    }
-
-    /// Does only what every call that visits the timers does: it acts as a fence towards
-    /// [`Cancelling::end_lightly`](super::Cancelling::end_lightly).
-    pub fn fence_light_ends(&self) {
-        self.for_each_slot(|_, _| {});
-    }
-
-    /// Whether any timer is at [`Stage::Cancelling`].
-    pub fn is_cancelling(&self) -> bool {
-        let mut found = false;
-        self.for_each_slot(|slot, _| found |= stage_of(slot) == Stage::Cancelling);
-        found
-    }
-
-    /// Detaches every pending or queued timer, so that only [`Timer::start_detached`] can fire it.
-    /// They come in the order in which they would have been claimed, queued ones last.
-    pub fn detach_all(&self) -> impl ExactSizeIterator<Item = Timer<H>> + use<H> {
-        let mut detached = Vec::new();
-        let mut escaped = Vec::new();
-        self.for_each_slot(|slot, role| {
-            let is_waiting = matches!(slot.phase.load(), Phase::Pending(_) | Phase::Queued);
-            if let Some(timer) = is_waiting.then(|| self.pin(slot, role)).flatten() {
-                match detach(slot) {
-                    Some(rank) => detached.push((rank, timer)),
-                    None => escaped.push(timer),
-                }
+    /// The live timers that `wanted` picks, given their state and whether they repeat. Either can
+    /// have changed by the time this returns. `wanted` may use these timers in any way.
+    pub fn find(&self, wanted: impl Fn(State, bool) -> bool) -> Vec<Timer<H>> {
+        let (shared, mut found) = (self.shared(), Vec::new());
+        let look = |id, slot: SlotRef<'_>| Some((id, slot.state()?, slot.repeats()));
+        self.sweep(look, |group| {
+            group.retain(|&(_, state, repeats)| wanted(state, repeats));
+            if !group.is_empty() {
+                let mut role = shared.arena.lock();
+                let (pages, _) = role.split();
+                let slots = group.iter().flat_map(|&(id, ..)| pages.slot(id));
+                found.extend(slots.flat_map(|slot| Timer::acquire(shared, slot)));
             }
         });
+        // A slot can have passed to another timer while the role was free.
+        found.retain(|timer| timer.outcome().is_none() && wanted(timer.state(), timer.repeats()));
+        found
+    }
+
+    /// Hands back every pending or queued timer, so that only [`Timer::start_handed_back`] can fire
+    /// it. They come in the order in which they would have been claimed, queued ones last.
+    pub fn hand_back_all(&self) -> impl ExactSizeIterator<Item = Timer<H>> + use<H> {
+        let (shared, mut all) = (self.shared(), Vec::new());
+        let hand_back = |_, slot: SlotRef<'_>| {
+            slot.state().filter(|state| state.is_scheduled())?;
+            let timer = Timer::acquire(shared, slot)?;
+            Some((timer.hand_back(), timer))
+        };
+        // A poller would otherwise start timers that come after some that have been handed back.
+        shared.arena.lock().split().1.hand_backs += 1;
+        self.sweep(hand_back, |group| {
+            all.extend(group.drain(..).flat_map(|(key, timer)| Some((key?, timer))));
+        });
+        shared.arena.lock().split().1.hand_backs -= 1;
+        shared.trim_if_unpolled();
         // Sorted and handed over in place: an allocator would keep further buffers of this size.
-        detached.sort_unstable_by_key(|(rank, _)| rank.packed());
-        detached.into_iter().map(|(_, timer)| timer)
+        all.sort_unstable_by_key(|(key, _)| key.packed());
+        all.into_iter().map(|(_, timer)| timer)
     }
 
     pub(super) fn cancel_all(&self) {
-        let is_waiting =
-            |stage, _| matches!(stage, Stage::Pending(_) | Stage::Queued | Stage::Detached(_));
-        self.find(is_waiting).iter().for_each(|timer| drop(timer.cancel_waiting()));
-    }
-
-    fn for_each_slot(&self, mut visit: impl FnMut(Slot, &Driving)) {
-        let core = self.core();
-        let mut met_a_withdrawal = false;
-        core.as_driver(|role| {
-            fence(Ordering::SeqCst);
-            // Collected first, so that the epoch is not held up for the whole scan.
-            let mut pages = Vec::new();
-            core.arena.for_each_page(|listing| pages.push(listing.page));
-            for slot in pages.into_iter().flat_map(|page| page.slots_in_use()) {
-                visit(slot, role);
-                met_a_withdrawal |= slot.is_withdrawing();
-            }
-        });
-        // The fence after the role has shown us withdrawals whose slots were passed over as free.
-        if met_a_withdrawal {
-            heavy_fence();
+        for timer in self.find(|state, _| state.is_scheduled() || state == State::HandedBack) {
+            drop(timer.cancel_waiting());
         }
     }
-}
 
-/// The caller is the driver, so a pending timer can only be moved or cancelled meanwhile.
-fn detach(slot: Slot) -> Option<Rank> {
-    let sequence = slot.sequence.load(Ordering::Relaxed);
-    let before = slot.phase.advance(|phase| match phase {
-        Phase::Pending(deadline) => {
-            // Before the swap, so that whoever sees the new phase finds the deadline.
-            slot.sequence.store(deadline, Ordering::Relaxed);
-            Some(Phase::Detached)
+    /// Calls `look` under the role for each slot of a group that may be in use, and then
+    /// `after_group` without the role, with what `look` returned.
+    fn sweep<T>(
+        &self,
+        look: impl Fn(u32, SlotRef<'_>) -> Option<T>,
+        mut after_group: impl FnMut(&mut Vec<T>),
+    ) {
+        let arena = &self.shared().arena;
+        fence(Ordering::SeqCst);
+        let (mut next, mut seen) = ((0, 0), Vec::new());
+        loop {
+            let mut role = arena.lock();
+            let mut pages: Pages<'_> = role.split().0;
+            let Some(ids) = pages.next_group_in_use(&mut next) else { break };
+            seen.extend(ids.flat_map(|id| look(id, pages.slot(id)?)));
+            drop(role);
+            after_group(&mut seen);
+            seen.clear();
         }
-        Phase::Queued => Some(Phase::Detached),
-        _ => None,
-    });
-    let deadline = match before.ok()? {
-        Phase::Pending(deadline) => deadline,
-        _ => u64::MAX,
-    };
-    Some(Rank { deadline, sequence })
+        self.shared().trim_if_unpolled();
+    }
 }

@@ -1,122 +1,104 @@
 //! A slot: one timer's header, followed by its payload or its output.
 //!
-//! Two words govern it. The [`Phase`] decides who gets the payload: claiming, cancelling and
-//! moving all compete there. The [`State`] counts references and makes the end visible.
+//! Two words govern it. The [`State`] decides who gets the payload: claiming, cancelling and moving
+//! all compete there. [`Refs`] counts references and makes the end visible.
 //!
 //! # Rules
 //!
 //! 1. The body of a vacant slot belongs to whoever took the slot from the arena.
 //! 2. The header is all atomics, so the driver may read any slot's at any time, and a vacant slot
-//!    may be all zeros. Anything more takes a reference, and only the driver can take a first one.
-//!    A slot is freed when it has ended and has no references, so until it ends a timer needs none
-//!    to stay alive.
-//! 3. While the phase is waiting (pending, queued or detached), nobody touches the payload. The
-//!    thread that leaves such a phase owns the payload: by a compare-exchange, or by a store if it
-//!    is the driver and has the only reference. It keeps a reference, and it alone either ends the
-//!    timer or stores a waiting phase again. All this needs the timer to have been shared; before
-//!    that, whoever [withdraws](withdrawal) it owns the payload.
+//!    may be all zeros. Anything more takes a reference, and only the driver can take one without
+//!    having one. A slot is freed when its timer has ended and has no references, so until it ends
+//!    a timer needs none to stay alive.
+//! 3. While the state is a waiting one, nobody touches the payload. The thread that leaves the
+//!    waiting states owns the payload. It does so by a compare-exchange, or by a store if it is the
+//!    driver and has the only reference. It keeps a reference, and it alone either ends the timer or
+//!    stores a waiting state again.
 //! 4. That thread writes the output before it ends the timer. If the `OWNER` flag was set at that
 //!    moment, the output belongs to the owner, and otherwise still to that thread.
-//! 5. The hint's place belongs to the driver, and outlives the timer.
+//! 5. The place for the owner's waker holds one exactly while the `OWNER_WAKER` flag is set. The
+//!    owner may use the place while the flag is clear, and can change the flag only until the end.
+//!    The thread that ends the timer takes the waker if it finds the flag set.
 
-mod phase;
+mod body;
+mod class;
+mod extension;
+mod refs;
 mod state;
-mod stored;
-mod watch;
-mod withdrawal;
 
-use std::ops::Deref;
 use std::ptr::NonNull;
 
-pub(crate) use phase::{Phase, PhaseCell};
-pub use state::Outcome;
-pub(crate) use state::State;
-pub(crate) use stored::class_for;
-use watch::VtableCell;
-pub(crate) use watch::Watch;
-pub(crate) use withdrawal::{Fence, Withdrawal};
+pub(crate) use body::{class_for, is_inline};
+pub(crate) use class::{CLASSES, Class};
+pub(crate) use extension::Extension;
+pub use refs::Outcome;
+pub(crate) use refs::Snapshot;
+pub use state::State;
+pub(crate) use state::StopRequest;
 
-use crate::os;
-use crate::sync::{AtomicBool, AtomicU16, AtomicU64, Ordering, UnsafeCell};
-use crate::wheel::{Place, Rank};
+use crate::sync::{AtomicBool, AtomicU8, AtomicU16, AtomicU64, Ordering, UnsafeCell};
+use extension::VtableCell;
+use refs::Refs;
+use state::StateCell;
 
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Header {
-    pub(crate) phase: PhaseCell,
-    /// The sequence number; for a detached timer, which has no rank, the deadline.
+    pub(crate) state: StateCell,
+    /// The sequence number. A timer that was handed back needs none, and has its deadline here.
     pub(crate) sequence: AtomicU64,
     pub(crate) vtable: VtableCell,
-    pub(crate) state: State,
-    place: AtomicU16,
-    /// Whether the timer can be due sooner than the driver has been told: it repeats, or has been
-    /// moved to an earlier time. Re-arming and such a move both show a deadline before they post
-    /// it.
-    pub(crate) can_be_unposted: AtomicBool,
-    /// Stands for the body, so that loom checks rules 1, 3 and 4. It takes no room otherwise.
+    pub(crate) refs: Refs,
+    /// The wheel's bucket for this slot. Only the driver uses it, and it outlives the timer.
+    pub(crate) bucket: AtomicU16,
+    /// `REPEATS` and `KEEPS_WAKER`, which do not change while the timer exists.
+    kind: AtomicU8,
+    /// Set once the timer may be due sooner than the driver has been told. See `Timer::move_to`.
+    pub(crate) marks_every_move: AtomicBool,
+    /// Stands for the body, so that loom checks the rules. It takes no room otherwise.
     body: UnsafeCell<()>,
 }
 
-/// The address of a slot in a mapped page.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Slot(NonNull<Header>);
+const REPEATS: u8 = 1;
+const KEEPS_WAKER: u8 = 1 << 1;
 
-// SAFETY: the header is atomic, the rules above govern the body, and bodies are `Send`.
+impl Header {
+    /// For the thread that fills the slot.
+    #[inline]
+    pub(crate) fn set_kind(&self, repeats: bool, keeps_waker: bool) {
+        let kind = if repeats { REPEATS } else { 0 } | if keeps_waker { KEEPS_WAKER } else { 0 };
+        self.kind.store(kind, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn repeats(&self) -> bool {
+        self.kind.load(Ordering::Relaxed) & REPEATS != 0
+    }
+
+    /// Whether the place for the owner's waker is the body, and not the extension.
+    #[inline]
+    pub(crate) fn keeps_waker(&self) -> bool {
+        self.kind.load(Ordering::Relaxed) & KEEPS_WAKER != 0
+    }
+}
+
+/// The address of a slot. It says nothing of whether the slot is still there.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub(crate) struct Slot(pub(crate) NonNull<Header>);
+
+// SAFETY: every use of the address is unsafe, and has the rules above to keep.
 unsafe impl Send for Slot {}
 // SAFETY: as above.
 unsafe impl Sync for Slot {}
 
-impl Deref for Slot {
-    type Target = Header;
-
-    #[inline]
-    fn deref(&self) -> &Header {
-        // SAFETY: the promise made to `Slot::at`.
-        unsafe { self.0.as_ref() }
-    }
-}
-
 impl Slot {
     /// # Safety
     ///
-    /// `address` is a slot's, and the result is only used while its page is mapped (arena rule 1).
+    /// This is a slot's address, and its page stays mapped for `'a` (arena rule 1).
     #[inline]
-    pub(crate) unsafe fn at(address: NonNull<Header>) -> Self {
-        Self(address)
-    }
-
-    #[inline]
-    pub(crate) fn address(self) -> NonNull<Header> {
-        self.0
-    }
-
-    /// Starts loading the header and the first word of the body.
-    #[inline]
-    pub(crate) fn prefetch(self) {
-        os::prefetch(self.0.as_ptr().cast());
-        os::prefetch(self.0.as_ptr().wrapping_add(1).cast());
-    }
-
-    /// The rank of a timer that is waiting for a deadline that will come.
-    ///
-    /// If the slot is reused meanwhile, this can mix two timers. Claiming checks it again.
-    #[inline]
-    pub(crate) fn rank(self) -> Option<Rank> {
-        match self.phase.load() {
-            Phase::Pending(deadline) if deadline < crate::time::NEVER => {
-                Some(Rank { deadline, sequence: self.sequence.load(Ordering::Acquire) })
-            }
-            _ => None,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn place(self) -> Place {
-        Place(self.place.load(Ordering::Relaxed))
-    }
-
-    #[inline]
-    pub(crate) fn set_place(self, place: Place) {
-        self.place.store(place.0, Ordering::Relaxed);
+    pub(crate) unsafe fn header<'a>(self) -> &'a Header {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.as_ref() }
     }
 }

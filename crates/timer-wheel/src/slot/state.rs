@@ -1,203 +1,247 @@
-//! The word that counts a slot's references and makes its timer's end visible.
+//! The word that claiming, cancelling and moving compete on, and every transition of it.
+//!
+//! # Why a cancel cannot race a claim
+//!
+//! Each is a compare-exchange from a waiting state to one that is not. The word has one history, so
+//! the second of the two finds a state that it does not accept, and fails. The driver uses a plain
+//! store instead only when it holds the timer's one reference: nobody can cancel without a
+//! reference, and only the driver can make one from none.
+//!
+//! # Why a claim cannot miss a move
+//!
+//! A pending timer's word holds its deadline, so a move changes the word. A second move could
+//! change it back, though, after the caller has made some other timer due earlier. So the driver
+//! claims in two steps. It *reserves* the timer, then checks that no earlier one has arrived, and
+//! then starts it. A move or a cancel may take a reserved timer away, and only the driver ever
+//! stores `Reserved`. So if starting succeeds, nothing has touched the timer since before the check.
 
-use crate::sync::{AtomicU32, Ordering, fence_after_rmw};
+use crate::sync::{AtomicU64, Ordering, fence_after_rmw};
+use crate::time::NEVER;
 
-/// How a timer ended.
+/// Where a timer is on its way to its end. It keeps its last state after that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// Without an output.
-    Cancelled,
-    /// With an output that stands for success.
-    Completed,
-    /// With an output that stands for failure.
-    Failed,
+pub enum State {
+    /// No timer has been in this slot.
+    Vacant,
+    /// Waiting for this deadline.
+    Pending(u64),
+    /// Waiting, and due: the driver is about to start it.
+    Reserved,
+    /// Waiting in a queue of the host's.
+    Queued,
+    /// Waiting, but no longer the host's business.
+    HandedBack,
+    /// Running for the last time.
+    Running,
+    /// Running for the last time, after being handed back.
+    RunningHandedBack,
+    /// Running, and may be re-armed.
+    RunningSeries,
+    /// Running, and to be re-armed for this deadline.
+    RunningMoved(u64),
+    /// Running, and asked to stop.
+    Stopping,
+    /// A canceller owns the payload.
+    Cancelling,
+    /// A canceller owns the payload of a timer that was handed back.
+    CancellingHandedBack,
 }
 
-/// The timer has neither ended nor been withdrawn.
-const LIVE: u32 = 1;
-const COMPLETED: u32 = 1 << 1;
-const FAILED: u32 = 1 << 2;
-/// The owner exists and has not taken the output.
-const OWNER: u32 = 1 << 3;
-/// The timer has had a second reference or a waker. Until then, only its owner can act on it.
-const SHARED: u32 = 1 << 4;
-const REPEATS: u32 = 1 << 5;
-/// For the owner's own use.
-const MARKED: u32 = 1 << 6;
-const REFERENCE: u32 = 1 << 7;
+use State::*;
 
-const TOO_MANY_REFERENCES: u32 = 1 << 31;
-/// Pinning must work on a timer that has too many, so only leaks take it this far.
-const LEAKED_REFERENCES: u32 = 3 << 30;
-
-#[derive(Default)]
-pub(crate) struct State(AtomicU32);
-
-#[derive(Clone, Copy)]
-pub(crate) struct Snapshot(u32);
-
-impl Snapshot {
-    #[inline]
-    pub(crate) fn outcome(self) -> Option<Outcome> {
-        match self.0 & (LIVE | COMPLETED | FAILED) {
-            0 => Some(Outcome::Cancelled),
-            COMPLETED => Some(Outcome::Completed),
-            FAILED => Some(Outcome::Failed),
-            _ => None,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn is_live(self) -> bool {
-        self.0 & LIVE != 0
-    }
-
-    #[inline]
-    pub(crate) fn has_owner(self) -> bool {
-        self.0 & OWNER != 0
-    }
-
-    /// Whether an output is waiting for the owner.
-    #[inline]
-    pub(crate) fn has_output(self) -> bool {
-        self.has_owner() && self.0 & (COMPLETED | FAILED) != 0
-    }
-
-    #[inline]
-    pub(crate) fn repeats(self) -> bool {
-        self.0 & REPEATS != 0
-    }
-
-    #[inline]
-    pub(crate) fn is_marked(self) -> bool {
-        self.0 & MARKED != 0
-    }
-
-    /// Whether the slot can be freed with nothing to drop, by its only holder.
-    #[inline]
-    pub(crate) fn is_spent(self) -> bool {
-        self.0 & !(OWNER | REPEATS | MARKED) == REFERENCE
-    }
-
-    #[inline]
-    pub(crate) fn has_one_reference(self) -> bool {
-        self.0 / REFERENCE == 1
-    }
-
-    /// Whether the timer has ended and one reference is all that keeps its slot.
-    #[inline]
-    fn is_last_reference(self) -> bool {
-        self.0 & !(REFERENCE - 1 - LIVE) == REFERENCE
-    }
-}
+const PENDING: u64 = 1 << 63;
+/// Smaller words are the states without a time. Times this small are ages in the past.
+const FIRST_MOVED: u64 = 16;
 
 impl State {
-    #[inline]
-    pub(crate) fn load(&self) -> Snapshot {
-        Snapshot(self.0.load(Ordering::Acquire))
+    /// Whether the timer is waiting for its host to start it.
+    pub fn is_scheduled(self) -> bool {
+        matches!(self, Pending(_) | Reserved | Queued)
     }
 
-    /// Brings a timer to life with an owner. This is the last write to a new slot, so whoever
-    /// pins it finds it whole.
-    #[inline]
-    pub(crate) fn begin(&self, references: u32, repeats: bool) {
-        let shared = if references > 1 { SHARED } else { 0 };
-        let flags = LIVE | OWNER | shared | if repeats { REPEATS } else { 0 };
-        self.0.store(references * REFERENCE + flags, Ordering::Release);
+    /// Whether the timer's payload has been claimed for a run.
+    pub fn is_running(self) -> bool {
+        matches!(self, Running | RunningHandedBack | RunningSeries | RunningMoved(_) | Stopping)
     }
 
-    /// Takes a first reference, to whichever timer is in the slot now, unless that has ended. For
-    /// the driver only.
+    /// Whether the host is running the timer, and nobody has asked it to stop.
+    pub fn is_stoppable_by_host(self) -> bool {
+        matches!(self, Running | RunningSeries | RunningMoved(_))
+    }
+
     #[inline]
-    #[must_use]
-    pub(crate) fn pin(&self) -> bool {
-        let seen = self.load();
-        if seen.is_live() && seen.0 < REFERENCE {
-            // Only a reference lets another thread write here (slot rule 2).
-            self.0.store(seen.0 | SHARED | REFERENCE, Ordering::Relaxed);
-            return true;
+    fn encode(self) -> u64 {
+        match self {
+            Vacant => 0,
+            Reserved => 1,
+            Queued => 2,
+            HandedBack => 3,
+            Running => 4,
+            RunningHandedBack => 5,
+            RunningSeries => 6,
+            Stopping => 7,
+            Cancelling => 8,
+            CancellingHandedBack => 9,
+            RunningMoved(deadline) => deadline.clamp(FIRST_MOVED, NEVER),
+            Pending(deadline) => PENDING | deadline.min(NEVER),
         }
-        let pinned = |word: u32| {
-            if word >= LEAKED_REFERENCES {
-                std::process::abort();
+    }
+
+    #[inline]
+    fn decode(word: u64) -> Self {
+        match word {
+            PENDING.. => Pending(word - PENDING),
+            0 => Vacant,
+            1 => Reserved,
+            2 => Queued,
+            3 => HandedBack,
+            4 => Running,
+            5 => RunningHandedBack,
+            6 => RunningSeries,
+            7 => Stopping,
+            8 => Cancelling,
+            9 => CancellingHandedBack,
+            deadline => RunningMoved(deadline),
+        }
+    }
+}
+
+/// What came of [`StateCell::request_stop`].
+pub(crate) enum StopRequest {
+    /// The run is now the series' last.
+    StoppedSeries,
+    /// The run was the last anyway.
+    StoppedLastRun,
+    /// The timer is waiting, so it can be cancelled instead.
+    Waiting,
+    /// Another thread has stopped or cancelled the timer.
+    TooLate,
+}
+
+#[derive(Default)]
+pub(crate) struct StateCell(AtomicU64);
+
+impl StateCell {
+    #[inline]
+    pub(crate) fn load(&self) -> State {
+        State::decode(self.0.load(Ordering::Acquire))
+    }
+
+    /// For a thread that nobody can compete with: the one that fills a slot, or the driver with
+    /// the only reference.
+    #[inline]
+    pub(crate) fn store(&self, state: State) {
+        self.0.store(state.encode(), Ordering::Release);
+    }
+
+    /// Applies `step` atomically. Returns the state that it was applied to, or `Err` with the state
+    /// that it declined.
+    #[inline]
+    fn transition(&self, mut step: impl FnMut(State) -> Option<State>) -> Result<State, State> {
+        let step = |word| step(State::decode(word)).map(State::encode);
+        let before = self.0.fetch_update(Ordering::AcqRel, Ordering::Relaxed, step);
+        before.map(State::decode).map_err(State::decode)
+    }
+
+    #[inline]
+    fn exchange(&self, from: State, to: State) -> bool {
+        self.transition(|state| (state == from).then_some(to)).is_ok()
+    }
+
+    /// The driver's first step in claiming a timer that is pending for exactly `deadline`.
+    pub(crate) fn reserve(&self, deadline: u64) -> bool {
+        self.exchange(Pending(deadline), Reserved)
+    }
+
+    /// Undoes [`reserve`](Self::reserve), unless a move or a cancel has done so.
+    pub(crate) fn unreserve(&self, deadline: u64) {
+        self.exchange(Reserved, Pending(deadline));
+    }
+
+    /// The driver's second step. On `true` the caller owns the payload.
+    pub(crate) fn start_reserved(&self, repeats: bool) -> bool {
+        self.exchange(Reserved, if repeats { RunningSeries } else { Running })
+    }
+
+    /// On `true` the caller owns the payload.
+    #[inline]
+    pub(crate) fn start_queued(&self) -> bool {
+        self.exchange(Queued, Running)
+    }
+
+    /// On `true` the caller owns the payload.
+    pub(crate) fn start_handed_back(&self) -> bool {
+        self.exchange(HandedBack, RunningHandedBack)
+    }
+
+    /// On `Some` the caller owns the payload, and learns whether the timer had been handed back.
+    #[inline]
+    pub(crate) fn cancel(&self) -> Option<bool> {
+        let before = self.transition(|state| match state {
+            Pending(_) | Reserved | Queued => Some(Cancelling),
+            HandedBack => Some(CancellingHandedBack),
+            _ => None,
+        });
+        before.ok().map(|before| before == HandedBack)
+    }
+
+    pub(crate) fn request_stop(&self) -> StopRequest {
+        let is_stoppable = |state: State| state.is_running() && state != Stopping;
+        match self.transition(|state| is_stoppable(state).then_some(Stopping)) {
+            Ok(RunningSeries | RunningMoved(_)) => StopRequest::StoppedSeries,
+            Ok(_) => StopRequest::StoppedLastRun,
+            Err(Pending(_) | Reserved | Queued | HandedBack) => StopRequest::Waiting,
+            Err(_) => StopRequest::TooLate,
+        }
+    }
+
+    /// Gives a pending timer a new deadline, or a running series its next one, and then passes a
+    /// fence. Says whether the timer was pending, or `None` if it could not be moved.
+    /// `before_advancing` is called ahead of any attempt that may make the timer due sooner.
+    #[inline]
+    pub(crate) fn move_to(&self, deadline: u64, before_advancing: impl Fn()) -> Option<bool> {
+        let before = self.transition(|state| match state {
+            Pending(old) if old <= deadline => Some(Pending(deadline)),
+            Pending(_) | Reserved => {
+                before_advancing();
+                Some(Pending(deadline))
             }
-            Snapshot(word).is_live().then(|| (word | SHARED) + REFERENCE)
-        };
-        self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, pinned).is_ok()
-    }
-
-    /// Takes a further reference.
-    #[inline]
-    pub(crate) fn share(&self) {
-        let shared = |word| (word < TOO_MANY_REFERENCES).then(|| (word | SHARED) + REFERENCE);
-        let result = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, shared);
-        assert!(result.is_ok(), "a timer can have at most 2^24 references");
-    }
-
-    /// Takes the life of a timer that has never been shared, and passes a `SeqCst` fence. Otherwise
-    /// returns the state that prevented it, and always will.
-    #[inline]
-    pub(crate) fn withdraw(&self) -> Result<(), Snapshot> {
-        // Relaxed, since whoever reads the result still synchronises with `begin`.
-        let withdrawn = |word| (word & (LIVE | SHARED) == LIVE).then(|| word - LIVE);
-        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, withdrawn).map_err(Snapshot)?;
+            RunningSeries | RunningMoved(_) => Some(RunningMoved(deadline)),
+            _ => None,
+        });
         fence_after_rmw();
-        Ok(())
+        before.ok().map(State::is_scheduled)
     }
 
-    /// Gives up a reference. Returns `true` if the caller must free the slot.
+    /// Makes a running series pending, for `deadline` unless it was moved during the run, and then
+    /// passes a fence. On `Some`, with the deadline, the caller has given the payload up.
     #[inline]
-    #[must_use]
-    pub(crate) fn release(&self) -> bool {
-        // An ended timer cannot be pinned, so its only holder need not write.
-        let mut seen = self.load();
-        if !seen.is_last_reference() {
-            seen = Snapshot(self.0.fetch_sub(REFERENCE, Ordering::AcqRel));
-        }
-        seen.is_last_reference()
-    }
-
-    /// Gives up the owner's reference and its right to the output, unless the timer has ended.
-    #[inline]
-    #[must_use]
-    pub(crate) fn disown(&self) -> bool {
-        let left = |word| Snapshot(word).is_live().then(|| word - OWNER - REFERENCE);
-        self.0.fetch_update(Ordering::Release, Ordering::Relaxed, left).is_ok()
-    }
-
-    #[inline]
-    pub(crate) fn mark(&self) {
-        self.0.fetch_or(MARKED, Ordering::Relaxed);
-    }
-
-    /// Notes that the owner has taken the output.
-    #[inline]
-    pub(crate) fn output_taken(&self) {
-        self.0.fetch_and(!OWNER, Ordering::Relaxed);
-    }
-
-    /// Makes the end visible, and returns the state before. A `SeqCst` fence follows.
-    #[inline]
-    pub(crate) fn end(&self, outcome: Outcome) -> Snapshot {
-        let change = match outcome {
-            Outcome::Cancelled => 0u32,
-            Outcome::Completed => COMPLETED,
-            Outcome::Failed => FAILED,
+    pub(crate) fn rearm(&self, deadline: u64) -> Option<u64> {
+        let next = |state| match state {
+            RunningSeries => Some(deadline),
+            RunningMoved(moved) => Some(moved),
+            _ => None,
         };
-        let before = self.0.fetch_add(change.wrapping_sub(LIVE), Ordering::AcqRel);
+        let before = self.transition(|state| next(state).map(Pending));
         fence_after_rmw();
-        Snapshot(before)
+        before.ok().and_then(next)
     }
 
-    /// Announces a waker that has just been stored. Being a write to this word, it is ordered
-    /// with `end` and `synchronise`: either they see the waker, or the caller sees what they did.
-    #[inline]
-    pub(crate) fn watch(&self) -> Snapshot {
-        Snapshot(self.0.fetch_or(SHARED, Ordering::AcqRel))
+    /// From here on, moving or cancelling a running series no longer claims to have had an effect.
+    pub(crate) fn make_last_run(&self) {
+        let repeats = |state| matches!(state, RunningSeries | RunningMoved(_));
+        let _ = self.transition(|state| repeats(state).then_some(Running));
     }
 
-    /// Orders a change of phase with `watch`.
-    pub(crate) fn synchronise(&self) {
-        self.0.fetch_or(0, Ordering::AcqRel);
+    /// Takes a timer that is pending or queued out of its host's hands, and returns which it was.
+    /// `save_deadline` is called first, so that whoever sees the new state finds the deadline.
+    pub(crate) fn hand_back(&self, save_deadline: impl Fn(u64)) -> Option<State> {
+        let step = |state| {
+            if let Pending(deadline) = state {
+                save_deadline(deadline);
+            }
+            matches!(state, Pending(_) | Queued).then_some(HandedBack)
+        };
+        self.transition(step).ok()
     }
 }

@@ -1,15 +1,16 @@
 //! The single-threaded wheel.
 
-mod calendar;
+mod hierarchy;
 mod level;
-mod piles;
-mod ready;
-mod sorter;
+mod sorted;
+mod stack;
 
 use std::fmt;
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
-pub(crate) use calendar::{Calendar, Place, Store};
-pub(crate) use ready::{Entry, Rank};
+pub(crate) use hierarchy::{Budget, Hierarchy, OutOfBudget, Record, SLICE, Store};
+pub(crate) use level::BucketId;
+pub(crate) use sorted::{Entry, SortKey};
 
 use crate::os;
 
@@ -29,7 +30,7 @@ use crate::os;
 /// assert_eq!(wheel.cancel(late), Some("late"));
 /// ```
 pub struct Wheel<T> {
-    calendar: Calendar<Slab<T>>,
+    hierarchy: Hierarchy,
     slab: Slab<T>,
     next_sequence: u64,
 }
@@ -47,7 +48,7 @@ impl<T> Wheel<T> {
     /// The tick affects only speed. A good one has up to a few thousand values due in it.
     pub fn new(tick: u64) -> Self {
         let slab = Slab { records: Vec::new(), vacant: Vec::new() };
-        Self { calendar: Calendar::new(tick), slab, next_sequence: 0 }
+        Self { hierarchy: Hierarchy::new(tick), slab, next_sequence: 0 }
     }
 
     /// Adds a value that is due at `deadline`, which may be in the past.
@@ -58,8 +59,8 @@ impl<T> Wheel<T> {
     pub fn insert(&mut self, deadline: u64, value: T) -> Key {
         let sequence = self.next_sequence;
         self.next_sequence += 1;
-        let index = self.slab.insert(Rank { deadline, sequence }, value);
-        self.file(index);
+        let index = self.slab.insert(SortKey { deadline, sequence }, value);
+        self.add_entry(index);
         Key { index, sequence }
     }
 
@@ -69,24 +70,21 @@ impl<T> Wheel<T> {
         self.slab.remove(key.index)
     }
 
-    /// Moves a value to another deadline, where it keeps its rank among ties. Returns `false` if
+    /// Moves a value to another deadline, where it keeps its place among ties. Returns `false` if
     /// it has left the wheel.
     pub fn reschedule(&mut self, key: Key, deadline: u64) -> bool {
         let Some(record) = self.slab.get(key) else { return false };
-        record.rank.deadline = deadline;
-        self.file(key.index);
+        record.key.deadline = deadline;
+        self.add_entry(key.index);
         true
     }
 
     /// Takes the least value whose deadline is at most `now`, with that deadline.
     pub fn pop(&mut self, now: u64) -> Option<(u64, T)> {
-        loop {
-            let Entry { rank, id } = self.calendar.first_due(&mut self.slab, now)?;
-            self.calendar.remove_first(&self.slab);
-            if self.slab.rank(id) == Some(rank) {
-                return self.slab.remove(id).map(|value| (rank.deadline, value));
-            }
-        }
+        self.hierarchy.advance(now);
+        let Entry { key, id } = whole(|budget| self.hierarchy.first_due(&self.slab, now, budget))?;
+        self.hierarchy.remove_first(&self.slab);
+        self.slab.remove(id).map(|value| (key.deadline, value))
     }
 
     /// When to call [`pop`](Self::pop) next, or `None` if the wheel is empty.
@@ -94,7 +92,8 @@ impl<T> Wheel<T> {
     /// This is the earliest deadline, except that it can be sooner after a value was cancelled or
     /// postponed.
     pub fn next_deadline(&mut self) -> Option<u64> {
-        self.calendar.next_deadline(&mut self.slab)
+        whole(|budget| self.hierarchy.prune(&self.slab, budget));
+        self.hierarchy.min_deadline()
     }
 
     /// How many values the wheel holds.
@@ -107,12 +106,18 @@ impl<T> Wheel<T> {
         self.len() == 0
     }
 
-    fn file(&mut self, index: u32) {
-        self.calendar.file(&mut self.slab, index);
-        if self.calendar.is_cluttered(self.slab.records.len()) {
-            self.calendar.rebuild(&mut self.slab);
+    fn add_entry(&mut self, index: u32) {
+        self.hierarchy.insert(&self.slab, index);
+        self.hierarchy.note_timers(self.slab.records.len());
+        if self.hierarchy.needs_compaction() {
+            whole(|budget| self.hierarchy.compact(&self.slab, budget));
         }
     }
+}
+
+/// Does work in one piece, since the caller is waiting for nothing else.
+fn whole<R>(work: impl FnOnce(&mut Budget) -> Result<R, OutOfBudget>) -> R {
+    work(&mut Budget(usize::MAX)).expect("the budget has no limit")
 }
 
 impl<T> fmt::Debug for Wheel<T> {
@@ -122,32 +127,33 @@ impl<T> fmt::Debug for Wheel<T> {
 }
 
 struct Slab<T> {
-    records: Vec<Record<T>>,
+    records: Vec<SlabRecord<T>>,
     vacant: Vec<u32>,
 }
 
-struct Record<T> {
-    rank: Rank,
-    /// Outlives the value, so that the next one can use the same hint.
-    place: Place,
+struct SlabRecord<T> {
+    key: SortKey,
+    /// It outlives the value, so that the next one can use the same entry. A `Cell` would do, but
+    /// would keep the wheel from being `Sync`.
+    bucket: AtomicU16,
     value: Option<T>,
 }
 
 impl<T> Slab<T> {
-    fn insert(&mut self, rank: Rank, value: T) -> u32 {
+    fn insert(&mut self, key: SortKey, value: T) -> u32 {
         if let Some(index) = self.vacant.pop() {
             let record = &mut self.records[index as usize];
-            (record.rank, record.value) = (rank, Some(value));
+            (record.key, record.value) = (key, Some(value));
             return index;
         }
         let index = u32::try_from(self.records.len()).expect("a wheel holds at most 2^32 values");
-        self.records.push(Record { rank, place: Place::NOWHERE, value: Some(value) });
+        self.records.push(SlabRecord { key, bucket: BucketId::NONE.0.into(), value: Some(value) });
         index
     }
 
-    fn get(&mut self, key: Key) -> Option<&mut Record<T>> {
+    fn get(&mut self, key: Key) -> Option<&mut SlabRecord<T>> {
         let record = self.records.get_mut(key.index as usize)?;
-        (record.value.is_some() && record.rank.sequence == key.sequence).then_some(record)
+        (record.value.is_some() && record.key.sequence == key.sequence).then_some(record)
     }
 
     fn remove(&mut self, index: u32) -> Option<T> {
@@ -158,22 +164,25 @@ impl<T> Slab<T> {
 }
 
 impl<T> Store for Slab<T> {
-    type Id = u32;
-
-    fn rank(&self, id: u32) -> Option<Rank> {
-        let record = &self.records[id as usize];
-        record.value.is_some().then_some(record.rank)
-    }
-
-    fn place(&self, id: u32) -> Place {
-        self.records[id as usize].place
-    }
-
-    fn set_place(&mut self, id: u32, place: Place) {
-        self.records[id as usize].place = place;
+    fn record(&self, id: u32) -> Option<impl Record> {
+        self.records.get(id as usize)
     }
 
     fn prefetch(&self, id: u32) {
         os::prefetch(self.records.as_ptr().wrapping_add(id as usize).cast());
+    }
+}
+
+impl<T> Record for &SlabRecord<T> {
+    fn key(&self) -> Option<SortKey> {
+        self.value.is_some().then_some(self.key)
+    }
+
+    fn bucket(&self) -> BucketId {
+        BucketId(self.bucket.load(Relaxed))
+    }
+
+    fn set_bucket(&self, bucket: BucketId) {
+        self.bucket.store(bucket.0, Relaxed);
     }
 }

@@ -10,7 +10,7 @@ use std::{fmt, io};
 
 use executor_core::{Executor, Source, ThreadStart};
 
-use crate::front::{Claim, Config, Host, Poll, Timers};
+use super::{Claim, Config, Host, Poll, Timers};
 use crate::sync::Mutex;
 
 /// What a [`TimerThread`] needs to know of its host. No method may panic.
@@ -116,9 +116,29 @@ impl<H: Host> Timers<H> {
             match self.poll(&clock) {
                 Poll::Due(claim) => claim.fire(),
                 // Asked only for the wait, which unlike spinning lets the other thread finish.
-                Poll::Busy => _ = self.next_deadline(),
+                Poll::Busy => _ = self.next_deadline(0),
                 Poll::Idle { next_due, .. } if next_due > called_at => return,
-                Poll::Idle { .. } => {}
+                Poll::Idle { .. } | Poll::Again => {}
+            }
+        }
+    }
+}
+
+impl<H: Host> Poll<H> {
+    /// This answer as a [`Source`] gives it, where a slice of upkeep is work with nothing to run.
+    /// `idle` translates the two times of [`Poll::Idle`].
+    #[inline]
+    pub fn for_executor(
+        self,
+        idle: impl FnOnce(u64, u64) -> (u64, Option<Instant>),
+    ) -> executor_core::Poll<Option<Claim<H>>> {
+        match self {
+            Self::Due(claim) => executor_core::Poll::Ready(Some(claim)),
+            Self::Again => executor_core::Poll::Ready(None),
+            Self::Busy => executor_core::Poll::Retry,
+            Self::Idle { next_due, wake_at } => {
+                let (next_due, wake_at) = idle(next_due, wake_at);
+                executor_core::Poll::Idle { next_due, wake_at }
             }
         }
     }
@@ -126,7 +146,7 @@ impl<H: Host> Timers<H> {
 
 impl<H: ThreadHost> Source for Worker<H> {
     type Job = Infallible;
-    type Due = Claim<H>;
+    type Due = Option<Claim<H>>;
 
     fn executor(&self) -> &Executor<Infallible> {
         &self.executor
@@ -136,19 +156,16 @@ impl<H: ThreadHost> Source for Worker<H> {
         match job {}
     }
 
-    fn poll(&self) -> executor_core::Poll<Claim<H>> {
+    fn poll(&self) -> executor_core::Poll<Self::Due> {
         let host = self.timers.host();
-        match self.timers.poll(|| host.now()) {
-            Poll::Due(claim) => executor_core::Poll::Ready(claim),
-            Poll::Busy => executor_core::Poll::Retry,
-            Poll::Idle { next_due, wake_at } => {
-                executor_core::Poll::Idle { next_due, wake_at: host.alarm(wake_at) }
-            }
-        }
+        let idle = |next_due, wake_at| (next_due, host.alarm(wake_at));
+        self.timers.poll(|| host.now()).for_executor(idle)
     }
 
-    fn run_due(&self, claim: Claim<H>) {
-        claim.fire();
+    fn run_due(&self, due: Self::Due) {
+        if let Some(claim) = due {
+            claim.fire();
+        }
     }
 
     fn next_due(&self) -> u64 {
@@ -174,7 +191,7 @@ impl<H: ThreadHost> Source for Worker<H> {
         // back. It has since left under the lock that closing took, so this sees them all.
         let host = self.timers.host();
         self.timers.fire_due(|| host.now());
-        self.timers.tidy();
+        self.timers.stop_polling();
         host.stopped();
     }
 }

@@ -1,13 +1,10 @@
 //! A lock that is tried, not waited for, and so is released with a plain store.
 
-mod biased;
-
 use std::ops::{Deref, DerefMut};
 
-pub(crate) use biased::BiasedLock;
+use crate::sync::{AtomicBool, Ordering, UnsafeCell, back_off};
 
-use crate::sync::{AtomicBool, Ordering, UnsafeCell, yield_now};
-
+#[derive(Default)]
 pub(crate) struct TryLock<T> {
     locked: AtomicBool,
     value: UnsafeCell<T>,
@@ -21,36 +18,40 @@ impl<T> TryLock<T> {
         Self { locked: AtomicBool::new(false), value: UnsafeCell::new(value) }
     }
 
-    #[inline]
     pub(crate) fn try_lock(&self) -> Option<Guard<'_, T>> {
         // Not a swap: a loser must not write, or a stream of losers could keep the line from
         // the holder.
         let won = self.locked.compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed);
-        won.is_ok().then(|| Guard::new(self, &self.locked))
+        won.ok()?;
+        Some(Guard { locked: &self.locked, value: self.value.with_mut(|value| value) })
     }
 
     /// Waits for the lock. Only for rare calls that promise nothing about waiting.
     pub(crate) fn lock(&self) -> Guard<'_, T> {
+        let mut failures = 0;
         loop {
-            match self.try_lock() {
-                Some(guard) => return guard,
-                None => yield_now(),
+            if let Some(guard) = self.try_lock() {
+                return guard;
             }
+            back_off(failures);
+            failures = failures.saturating_add(1);
         }
+    }
+
+    /// Reaches the value without locking.
+    ///
+    /// # Safety
+    ///
+    /// Every other use of the value happens before or after this call.
+    pub(crate) unsafe fn with_unlocked<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
+        // SAFETY: the caller's promise.
+        self.value.with_mut(|value| f(unsafe { &mut *value }))
     }
 }
 
 pub(crate) struct Guard<'a, T> {
-    held: &'a AtomicBool,
+    locked: &'a AtomicBool,
     value: *mut T,
-}
-
-impl<'a, T> Guard<'a, T> {
-    /// The caller holds `lock`, and clearing `held` releases it.
-    #[inline]
-    fn new(lock: &'a TryLock<T>, held: &'a AtomicBool) -> Self {
-        Self { held, value: lock.value.with_mut(|value| value) }
-    }
 }
 
 impl<T> Deref for Guard<'_, T> {
@@ -70,8 +71,7 @@ impl<T> DerefMut for Guard<'_, T> {
 }
 
 impl<T> Drop for Guard<'_, T> {
-    #[inline]
     fn drop(&mut self) {
-        self.held.store(false, Ordering::Release);
+        self.locked.store(false, Ordering::Release);
     }
 }

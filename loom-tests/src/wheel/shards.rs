@@ -1,33 +1,33 @@
 //! State that a thread uses without atomic operations, until it exits and another takes over.
 
-use timer_wheel::front::Tally;
+use timer_wheel::front::ShardedCounters;
 
 use super::*;
 use crate::harness::{beside, model, race};
 
-/// Runs `first` and `second` on threads of their own, so that one may inherit the other's stripe.
+/// Runs `first` and `second` on threads of their own, so that one may inherit the other's shard.
 fn on_two_new_threads(first: impl FnOnce(), second: impl FnOnce()) {
     beside(|| beside(|| (), first), second);
 }
 
 #[test]
-fn a_stripes_counters_pass_to_the_next_thread() {
+fn a_shards_counters_pass_to_the_next_thread() {
     model(5, || {
-        let tally = Tally::<1>::default();
-        let raise = || _ = tally.raise(0);
+        let counters = ShardedCounters::<1>::default();
+        let raise = || _ = counters.increment(0);
         raise();
         on_two_new_threads(raise, raise);
-        assert_eq!(tally.sum(0), 3);
+        assert_eq!(counters.sum(0), 3);
     });
 }
 
 #[test]
-fn a_stripes_slots_pass_to_the_next_thread_and_guests_get_others() {
+fn a_shards_slots_pass_to_the_next_thread_and_guests_get_others() {
     model(2, || {
         let timers = timers();
         let jobs = Mutex::new(Vec::new());
         let queue = || {
-            let (_, job) = timers.insert_queued(Once('a', Token::new()));
+            let (_, job) = timers.insert_queued(Once('a', Token::new())).unwrap();
             jobs.lock().unwrap().push(job);
         };
         queue();
@@ -38,32 +38,32 @@ fn a_stripes_slots_pass_to_the_next_thread_and_guests_get_others() {
 }
 
 /// Checks that a sum which counts a `raise` shows what came before it. A first one is special.
-fn publishes(tally: &Tally<1>) -> u64 {
+fn publishes(counters: &ShardedCounters<1>) -> u64 {
     let steps = [Plain::default(), Plain::default()];
     let count = || {
         for step in &steps {
             step.raise();
-            tally.raise(0);
+            counters.increment(0);
         }
     };
-    race(count, || steps[..tally.sum(0) as usize].iter().map(Plain::get).sum()).1
+    race(count, || steps[..counters.sum(0) as usize].iter().map(Plain::get).sum()).1
 }
 
 #[test]
 fn an_owners_count_publishes_its_work() {
-    assert_eq!(model(5, || publishes(&Tally::default())), [0, 1, 2]);
+    assert_eq!(model(5, || publishes(&ShardedCounters::default())), [0, 1, 2]);
 }
 
 #[test]
 fn a_guests_count_publishes_its_work() {
     let seen = model(5, || {
-        let take_a_stripe = || Tally::<1>::default().raise(0);
-        take_a_stripe();
-        let on_the_last_stripe = || {
-            take_a_stripe();
-            publishes(&Tally::default())
+        let take_a_shard = || ShardedCounters::<1>::default().increment(0);
+        take_a_shard();
+        let on_the_last_shard = || {
+            take_a_shard();
+            publishes(&ShardedCounters::default())
         };
-        beside(|| (), on_the_last_stripe).1
+        beside(|| (), on_the_last_shard).1
     });
     assert_eq!(seen, [0, 1, 2]);
 }

@@ -2,10 +2,9 @@
 
 use std::alloc::Layout;
 
-use super::Slot;
-use crate::arena::Class;
+use super::{Class, Slot};
 
-const fn is_inline<V>() -> bool {
+pub(crate) const fn is_inline<V>() -> bool {
     Class::fitting(Layout::new::<V>(), Layout::new::<V>()).is_some()
 }
 
@@ -18,18 +17,20 @@ pub(crate) const fn class_for<A, B>() -> Class {
     Class::fitting(footprint::<A>(), footprint::<B>()).expect("the largest class holds either")
 }
 
-// Each method requires that the caller owns the body (rules 1, 3 and 4), and that the slot's class
+// Each method requires that the caller owns the body (slot rules 1, 3, 4 and 5), and that the slot's class
 // was chosen for `V`. Every class has room for a pointer.
 impl Slot {
-    #[inline]
-    fn body<V>(self) -> *mut V {
-        self.body.with_mut(|_| self.0.as_ptr().wrapping_add(1).cast())
+    unsafe fn body<V>(self) -> *mut V {
+        if size_of::<V>() > 0 {
+            // SAFETY: the page of a body that the caller owns is mapped.
+            unsafe { self.header() }.body.with_mut(|_| ());
+        }
+        self.0.as_ptr().wrapping_add(1).cast()
     }
 
     /// # Safety
     ///
     /// See above. Whatever the body held is forgotten.
-    #[inline]
     pub(crate) unsafe fn write<V>(self, value: V) {
         // SAFETY: the caller's promise.
         unsafe {
@@ -44,7 +45,6 @@ impl Slot {
     /// # Safety
     ///
     /// See above. The body holds a `V`, and holds nothing afterwards.
-    #[inline]
     pub(crate) unsafe fn read<V>(self) -> V {
         // SAFETY: the caller's promise.
         unsafe {
@@ -59,7 +59,6 @@ impl Slot {
     /// # Safety
     ///
     /// See above. The body holds a `V` for all of `'a`.
-    #[inline]
     pub(crate) unsafe fn borrow<'a, V>(self) -> &'a mut V {
         // SAFETY: the caller's promise.
         unsafe {

@@ -1,10 +1,7 @@
 //! Times as plain numbers.
 
-mod digits;
-
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
-
-use digits::Shortcut;
 
 /// The deadline of a timer that does not fire. Any later time is taken as this one.
 pub const NEVER: u64 = i64::MAX as u64;
@@ -21,7 +18,6 @@ const EXACT_PAST: Duration = Duration::from_nanos(ORIGIN / 2);
 #[derive(Clone, Copy, Debug)]
 pub struct Timeline {
     origin: Instant,
-    shortcut: Shortcut,
 }
 
 impl Timeline {
@@ -30,8 +26,7 @@ impl Timeline {
 
     /// A timeline whose range lies around the present.
     pub fn starting_now() -> Self {
-        let origin = Instant::now();
-        Self { origin, shortcut: Shortcut::new(origin, ORIGIN) }
+        Self { origin: Instant::now() }
     }
 
     /// Reads the system's monotonic clock.
@@ -43,14 +38,14 @@ impl Timeline {
     /// The number for `instant`.
     #[inline]
     pub fn time(&self, instant: Instant) -> u64 {
-        self.shortcut.time(instant).unwrap_or_else(|| self.subtract(instant))
+        match instant.checked_duration_since(self.origin) {
+            Some(ahead) => after(ORIGIN, ahead),
+            None => self.time_before_origin(instant),
+        }
     }
 
     #[cold]
-    fn subtract(&self, instant: Instant) -> u64 {
-        if let Some(ahead) = instant.checked_duration_since(self.origin) {
-            return after(ORIGIN, ahead);
-        }
+    fn time_before_origin(&self, instant: Instant) -> u64 {
         let behind = self.origin.duration_since(instant);
         match behind.checked_sub(EXACT_PAST) {
             None => ORIGIN - nanos(behind),
@@ -91,4 +86,12 @@ pub fn nanos(duration: Duration) -> u64 {
 #[inline]
 pub fn after(time: u64, delay: Duration) -> u64 {
     time.saturating_add(nanos(delay)).min(NEVER)
+}
+
+/// Whether the system's clock is seen to move on between any two readings. Of two calls that each
+/// read it, the one that happened first then has the smaller reading, on whatever threads they ran.
+pub fn system_clock_is_fine() -> bool {
+    static IS_FINE: LazyLock<bool> =
+        LazyLock::new(|| [(); 256].map(|()| Instant::now()).is_sorted_by(|a, b| a < b));
+    *IS_FINE
 }

@@ -2,20 +2,19 @@
 
 use std::alloc::Layout;
 
-use crate::slot::Header;
+use super::Header;
 
 /// The room behind the header, in each class.
 const ROOMS: [usize; 8] = [8, 16, 32, 64, 96, 224, 352, 608];
 
-pub(super) const CLASSES: usize = ROOMS.len();
-
-#[cfg_attr(scheduled_pool_loom, expect(dead_code))]
-pub(crate) const SMALLEST_SLOT: usize = Class(0).slot_bytes();
+pub(crate) const CLASSES: usize = ROOMS.len();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Class(u8);
 
 impl Class {
+    pub(crate) const SMALLEST: Self = Self(0);
+
     /// The smallest class that can hold either of two values.
     pub(crate) const fn fitting(a: Layout, b: Layout) -> Option<Self> {
         let mut class = Self(0);
@@ -34,11 +33,11 @@ impl Class {
             && size_of::<Header>() % value.align() == 0
     }
 
-    pub(super) const fn index(self) -> usize {
+    pub(crate) const fn index(self) -> usize {
         self.0 as usize
     }
 
-    pub(super) const fn slot_bytes(self) -> usize {
+    pub(crate) const fn slot_bytes(self) -> usize {
         size_of::<Header>() + ROOMS[self.index()]
     }
 }

@@ -1,0 +1,57 @@
+//! Counters that threads add to without sharing a cache line.
+
+use std::{array, fmt};
+
+use crossbeam_utils::CachePadded;
+
+use crate::arena::{OWNED_SHARDS, SHARDS, current_shard};
+use crate::sync::{AtomicU64, AtomicUsize, Ordering};
+
+/// `N` counters that cost a plain store to raise, and a sum over the shards to read.
+pub struct ShardedCounters<const N: usize> {
+    shards: [CachePadded<[AtomicU64; N]>; SHARDS],
+    /// How many shards may have been written to, so that a sum need not visit them all.
+    shards_used: AtomicUsize,
+}
+
+impl<const N: usize> ShardedCounters<N> {
+    /// Adds one to a counter. Returns the calling thread's share before that, to sample by.
+    #[inline]
+    pub fn increment(&self, counter: usize) -> u64 {
+        let shard = current_shard();
+        let share = &self.shards[shard][counter];
+        let before = share.load(Ordering::Relaxed);
+        if before == 0 || shard >= OWNED_SHARDS {
+            return self.increment_atomically(shard, counter);
+        }
+        share.store(before + 1, Ordering::Release);
+        before
+    }
+
+    #[cold]
+    fn increment_atomically(&self, shard: usize, counter: usize) -> u64 {
+        if self.shards_used.load(Ordering::Relaxed) <= shard {
+            self.shards_used.fetch_max(shard + 1, Ordering::Relaxed);
+        }
+        self.shards[shard][counter].fetch_add(1, Ordering::Release)
+    }
+
+    /// The total of a counter. What happened before a counted increment is visible afterwards.
+    pub fn sum(&self, counter: usize) -> u64 {
+        let shards = &self.shards[..self.shards_used.load(Ordering::Relaxed)];
+        shards.iter().map(|shard| shard[counter].load(Ordering::Acquire)).sum()
+    }
+}
+
+impl<const N: usize> Default for ShardedCounters<N> {
+    fn default() -> Self {
+        let shard = |_| CachePadded::new(array::from_fn(|_| AtomicU64::new(0)));
+        Self { shards: array::from_fn(shard), shards_used: AtomicUsize::new(0) }
+    }
+}
+
+impl<const N: usize> fmt::Debug for ShardedCounters<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries((0..N).map(|counter| self.sum(counter))).finish()
+    }
+}

@@ -1,0 +1,297 @@
+//! The right to a timer's payload, and the duty to end the timer (slot rule 3).
+//!
+//! Each public type here ends the timer as cancelled if it is simply dropped, so none is stranded.
+
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::{fmt, ptr};
+
+use executor_core::contain;
+
+use super::Timer;
+use crate::arena::SlotRef;
+use crate::front::{Host, Payload};
+use crate::slot::{Outcome, Slot, Snapshot, State};
+use crate::sync::Ordering;
+use crate::wheel::SortKey;
+
+/// What is known of a payload once its type has been erased.
+pub(super) struct Vtable<H: Host> {
+    fire: fn(Claim<H>),
+    drop_payload: Option<unsafe fn(Slot)>,
+    pub(super) type_name: fn() -> &'static str,
+}
+
+impl<H: Host> Vtable<H> {
+    pub(super) fn of<P: Payload<H>>() -> *const () {
+        let vtable: &'static Self = &const {
+            Self {
+                fire: |claim| P::fire(Running { claim, payload: PhantomData }),
+                drop_payload: Slot::dropper::<P>(),
+                type_name: P::type_name,
+            }
+        };
+        ptr::from_ref(vtable).cast()
+    }
+}
+
+/// Makes the end visible and wakes the waiters. Says whether the owner was there to see it.
+///
+/// Only the thread that owned the payload calls this, and only once.
+#[inline]
+fn end<H: Host>(timer: &Timer<H>, outcome: Outcome) -> bool {
+    #[inline(never)]
+    fn wake<H: Host>(timer: &Timer<H>, before: Snapshot) {
+        H::around_end(timer, || {
+            if before.has_owner_waker() {
+                // SAFETY: we have ended the timer and found the flag set (slot rule 5).
+                contain(|| unsafe { timer.read_owner_waker() }.wake());
+            }
+            if before.has_waiters() {
+                timer.extend().wake_waiters();
+            }
+        });
+    }
+    let before = timer.header().refs.end(outcome);
+    if before.has_owner_waker() || before.has_waiters() {
+        wake(timer, before);
+    }
+    before.has_owner()
+}
+
+/// A timer that has been cancelled, and whose payload has been dropped. Dropping this makes the end
+/// visible, and then passes a fence.
+#[derive(Debug)]
+#[must_use]
+pub struct Cancelling<'a, H: Host> {
+    timer: &'a Timer<H>,
+    was_handed_back: bool,
+}
+
+impl<'a, H: Host> Cancelling<'a, H> {
+    /// Drops the payload.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the payload and gives it up.
+    #[inline]
+    pub(super) unsafe fn new(timer: &'a Timer<H>, was_handed_back: bool) -> Self {
+        if let Some(drop_payload) = timer.vtable().drop_payload {
+            // SAFETY: the caller's promise.
+            H::around_end(timer, || _ = contain(|| unsafe { drop_payload(timer.slot()) }));
+        }
+        Self { timer, was_handed_back }
+    }
+
+    /// Whether the timer had been handed back.
+    #[inline]
+    pub fn was_handed_back(&self) -> bool {
+        self.was_handed_back
+    }
+}
+
+impl<H: Host> Drop for Cancelling<'_, H> {
+    #[inline]
+    fn drop(&mut self) {
+        end(self.timer, Outcome::Cancelled);
+    }
+}
+
+/// A timer that the driver has reserved. `slot::state` has the argument. Where a step fails, the
+/// timer comes back as the error.
+pub(in crate::front) struct Reservation<H: Host> {
+    timer: Timer<H>,
+    deadline: u64,
+    /// Nobody else has a reference, so nobody can move the timer and its state need not say so.
+    is_exclusive: bool,
+}
+
+impl<H: Host> Reservation<H> {
+    /// Fails unless the timer is pending with exactly this key.
+    #[inline]
+    pub(in crate::front) fn new(timer: Timer<H>, key: SortKey) -> Result<Self, Timer<H>> {
+        let (header, deadline) = (timer.header(), key.deadline);
+        if header.sequence.load(Ordering::Relaxed) != key.sequence {
+            return Err(timer);
+        }
+        let is_exclusive = is_exclusively_pending(&timer, deadline);
+        let is_reserved = if is_exclusive { true } else { header.state.reserve(deadline) };
+        if is_reserved { Ok(Self { timer, deadline, is_exclusive }) } else { Err(timer) }
+    }
+
+    pub(in crate::front) fn undo(self) -> Timer<H> {
+        self.timer.header().state.unreserve(self.deadline);
+        self.timer
+    }
+
+    /// Fails if the timer has been moved or cancelled. `slot` is the timer's.
+    #[inline]
+    pub(in crate::front) fn start(self, slot: SlotRef<'_>) -> Result<Claim<H>, Timer<H>> {
+        let Self { timer, deadline, is_exclusive } = self;
+        let state = &timer.header().state;
+        if is_exclusive
+            && slot.address() == timer.slot()
+            && is_exclusively_pending(&timer, deadline)
+        {
+            state.store(if timer.repeats() { State::RunningSeries } else { State::Running });
+        } else if !state.start_reserved(timer.repeats()) {
+            return Err(timer);
+        }
+        // SAFETY: we have left the waiting states: by an exchange, or by a store while `slot` showed
+        // us to be the driver and we had the only reference (slot rule 3).
+        Ok(unsafe { Claim::new(timer, deadline, false) })
+    }
+}
+
+/// The count is read first, which shows us whatever the holders of other references did last.
+#[inline]
+fn is_exclusively_pending<H: Host>(timer: &Timer<H>, deadline: u64) -> bool {
+    timer.header().refs.load().has_one_reference() && timer.state() == State::Pending(deadline)
+}
+
+/// A timer that is due, and that nothing can now keep from firing.
+#[must_use]
+pub struct Claim<H: Host> {
+    timer: Timer<H>,
+    /// With `HANDED_BACK` in its spare bit, so that the whole travels in two registers.
+    due: u64,
+}
+
+const HANDED_BACK: u64 = 1 << 63;
+
+impl<H: Host> Claim<H> {
+    /// # Safety
+    ///
+    /// The caller owns the payload and gives it up.
+    #[inline]
+    pub(super) unsafe fn new(timer: Timer<H>, due: u64, was_handed_back: bool) -> Self {
+        Self { timer, due: due | if was_handed_back { HANDED_BACK } else { 0 } }
+    }
+
+    /// Calls [`Payload::fire`].
+    #[inline]
+    pub fn fire(self) {
+        (self.timer.vtable().fire)(self);
+    }
+
+    /// The caller takes over the payload and the duty to end.
+    fn into_timer(self) -> Timer<H> {
+        // SAFETY: the claim is not dropped, so this is the only copy.
+        unsafe { ptr::read(&ManuallyDrop::new(self).timer) }
+    }
+}
+
+impl<H: Host> Drop for Claim<H> {
+    fn drop(&mut self) {
+        self.timer.header().state.make_last_run();
+        // SAFETY: the payload is ours.
+        drop(unsafe { Cancelling::new(&self.timer, self.due & HANDED_BACK != 0) });
+    }
+}
+
+impl<H: Host> fmt::Debug for Claim<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Claim").field(&self.timer).finish()
+    }
+}
+
+/// A [`Claim`] whose payload is known to be a `P`.
+#[derive(Debug)]
+#[must_use]
+pub struct Running<H: Host, P> {
+    claim: Claim<H>,
+    payload: PhantomData<*mut P>,
+}
+
+impl<H: Host, P: Payload<H>> Running<H, P> {
+    /// The deadline that the timer was claimed for, or zero if it was queued.
+    pub fn due(&self) -> u64 {
+        self.claim.due & !HANDED_BACK
+    }
+
+    /// Whether the timer had been handed back.
+    pub fn was_handed_back(&self) -> bool {
+        self.claim.due & HANDED_BACK != 0
+    }
+
+    /// The timer and its payload.
+    pub fn parts(&mut self) -> (&Timer<H>, &mut P) {
+        // SAFETY: the payload is ours, and `Vtable::of` knew its type.
+        (&self.claim.timer, unsafe { self.claim.timer.slot().borrow() })
+    }
+
+    /// Takes the payload out, after which the timer can only end.
+    pub fn take(self) -> (P, Ending<H, P::Output>) {
+        let timer = self.claim.into_timer();
+        if P::REPEATS {
+            timer.header().state.make_last_run();
+        }
+        // SAFETY: as in `parts`, and an `Ending` knows that the payload is gone.
+        (unsafe { timer.slot().read() }, Ending { timer, output: PhantomData })
+    }
+
+    /// Makes a series pending again, for `deadline` or for wherever it was moved during the run.
+    /// It keeps its sequence number.
+    ///
+    /// # Errors
+    ///
+    /// Returns the run if the timer was cancelled or handed back, or does not repeat.
+    #[inline]
+    pub fn rearm(self, deadline: u64) -> Result<Timer<H>, Self> {
+        let Some(deadline) = self.claim.timer.header().state.rearm(deadline) else {
+            return Err(self);
+        };
+        let timer = self.claim.into_timer();
+        timer.shared().mark_dirty(&timer.inbox_path(), deadline);
+        if timer.shared().clones.are_gone() {
+            // The last `Timers` swept while this was running.
+            drop(timer.cancel_waiting());
+        }
+        Ok(timer)
+    }
+}
+
+/// A running timer whose payload has been taken. Dropping this ends it as cancelled.
+#[derive(Debug)]
+#[must_use]
+pub struct Ending<H: Host, O> {
+    timer: Timer<H>,
+    output: PhantomData<fn(O) -> O>,
+}
+
+impl<H: Host, O> Ending<H, O> {
+    /// The timer.
+    pub fn timer(&self) -> &Timer<H> {
+        &self.timer
+    }
+
+    /// Ends the timer as [`Outcome::Completed`].
+    #[inline]
+    pub fn complete(self, output: O) {
+        self.finish(Outcome::Completed, output);
+    }
+
+    /// Ends the timer as [`Outcome::Failed`].
+    pub fn fail(self, output: O) {
+        self.finish(Outcome::Failed, output);
+    }
+
+    #[inline]
+    fn finish(self, outcome: Outcome, output: O) {
+        // SAFETY: `self` is not dropped, so this is the only copy.
+        let timer = unsafe { ptr::read(&ManuallyDrop::new(self).timer) };
+        // SAFETY: slot rule 4, and the slot's class was chosen for an `O`.
+        unsafe { timer.slot().write(output) };
+        let has_owner = end(&timer, outcome);
+        if let (false, Some(drop_output)) = (has_owner, const { Slot::dropper::<O>() }) {
+            // SAFETY: slot rule 4.
+            contain(|| unsafe { drop_output(timer.slot()) });
+        }
+    }
+}
+
+impl<H: Host, O> Drop for Ending<H, O> {
+    fn drop(&mut self) {
+        end(&self.timer, Outcome::Cancelled);
+    }
+}

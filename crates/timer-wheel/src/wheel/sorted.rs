@@ -1,0 +1,145 @@
+//! The entries that have left their buckets, in exact order: a heap of sorted batches.
+//!
+//! Sorting a batch takes a bounded time, and so does taking the least entry of all. Usually there
+//! are only one or two batches. Ten million timers with one deadline make a few thousand.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+
+use crate::os;
+
+/// How many empty vectors are kept for later batches.
+const SPARES: usize = 8;
+
+/// What timers are ordered by: the deadline, then the sequence number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SortKey {
+    pub(crate) deadline: u64,
+    pub(crate) sequence: u64,
+}
+
+impl SortKey {
+    /// One number, so that comparing takes no branch.
+    pub(crate) fn packed(self) -> u128 {
+        u128::from(self.deadline) << 64 | u128::from(self.sequence)
+    }
+}
+
+/// A timer, with the key that it had when it was sorted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Entry {
+    pub(crate) key: SortKey,
+    pub(crate) id: u32,
+}
+
+struct Batch {
+    least: Entry,
+    /// In falling order.
+    rest: Vec<Entry>,
+}
+
+impl Ord for Batch {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.least.key.packed().cmp(&self.least.key.packed())
+    }
+}
+
+impl PartialOrd for Batch {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Batch {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Batch {}
+
+#[derive(Default)]
+pub(super) struct Sorted {
+    batches: BinaryHeap<Batch>,
+    /// The entries of the next batch.
+    unsorted: Vec<Entry>,
+    spares: Vec<Vec<Entry>>,
+    len: usize,
+}
+
+impl Sorted {
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn reserve(&mut self, entries: usize) {
+        self.unsorted.reserve(entries);
+    }
+
+    /// Adds an entry, which counts once [`finish_batch`](Self::finish_batch) has been called.
+    #[inline]
+    pub(super) fn push(&mut self, entry: Entry) {
+        self.unsorted.push(entry);
+    }
+
+    pub(super) fn finish_batch(&mut self) {
+        self.len += self.unsorted.len();
+        self.unsorted.sort_unstable_by_key(|entry| Reverse(entry.key.packed()));
+        let Some(least) = self.unsorted.pop() else { return };
+        let mut rest = Vec::new();
+        if !self.unsorted.is_empty() {
+            rest = std::mem::replace(&mut self.unsorted, self.spares.pop().unwrap_or_default());
+        }
+        self.batches.push(Batch { least, rest });
+    }
+
+    #[inline]
+    pub(super) fn peek(&self) -> Option<Entry> {
+        self.batches.peek().map(|batch| batch.least)
+    }
+
+    /// Removes the least entry. Returns a timer whose turn will come soon, to be prefetched.
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<u32> {
+        let mut batch = self.batches.peek_mut()?;
+        self.len -= 1;
+        if let Some(next) = batch.rest.pop() {
+            batch.least = next;
+            return Some(batch.rest[batch.rest.len().checked_sub(8)?].id);
+        }
+        let empty = PeekMut::pop(batch).rest;
+        if empty.capacity() > 0 && self.spares.len() < SPARES {
+            self.spares.push(empty);
+        } else {
+            os::discard(empty);
+        }
+        None
+    }
+
+    /// Moves the timers of the first batch to `into`.
+    pub(super) fn pop_batch(&mut self, into: &mut Vec<u32>) {
+        if let Some(Batch { least, rest }) = self.batches.pop() {
+            self.len -= rest.len() + 1;
+            into.extend(rest.iter().chain([&least]).map(|entry| entry.id));
+            os::discard(rest);
+        }
+    }
+
+    /// How many entries are due by `time`, and the latest of their deadlines. Only the first few
+    /// batches are counted.
+    pub(super) fn due_by(&self, time: u64) -> (usize, u64) {
+        let due = self.batches.iter().take(8).filter(|batch| batch.least.key.deadline <= time);
+        due.fold((0, 0), |(count, latest), Batch { least, rest }| {
+            let due = &rest[rest.partition_point(|entry| entry.key.deadline > time)..];
+            (count + due.len() + 1, latest.max(due.first().unwrap_or(least).key.deadline))
+        })
+    }
+
+    pub(super) fn free_spares(&mut self) {
+        self.spares.drain(..).chain([std::mem::take(&mut self.unsorted)]).for_each(os::discard);
+        if self.batches.is_empty() {
+            os::discard(std::mem::take(&mut self.batches).into_vec());
+        }
+    }
+}
