@@ -3,6 +3,7 @@
 //! Each change to the summary is followed by a fence. `admission` has the argument for the races
 //! with callers, and `worker` that for the race between a busy worker and a spare one that exits.
 
+use std::collections::BTreeMap;
 use std::mem;
 use std::time::Duration;
 
@@ -58,19 +59,14 @@ pub(crate) struct Registry {
 #[derive(Default)]
 struct State {
     size: usize,
-    /// By worker index: the worker's number, and how far it has come.
-    workers: Vec<Option<(u64, Status)>>,
+    workers: BTreeMap<WorkerId, Status>,
     /// The threads that are inside the factory.
     starters: Vec<ThreadId>,
-    live: usize,
-    starting: usize,
     largest: usize,
     next_number: u64,
     /// How often a worker has begun to exit, or the size has been changed.
     losses: u64,
     has_failed_to_start: bool,
-    /// The number of the worker that lingers.
-    lingering: Option<u64>,
     closed: bool,
     terminated: bool,
 }
@@ -82,22 +78,15 @@ enum Status {
     /// The factory has not returned, but has dropped the worker.
     Dropped,
     Live,
+    /// Live, and idle beyond its keep-alive.
+    Lingering,
 }
 
 /// Names a worker. Unlike the index, the number is never used again.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct WorkerId {
     pub(crate) index: usize,
     pub(crate) number: u64,
-}
-
-/// Why a worker would exit.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum ExitReason {
-    Surplus,
-    IdleTooLong,
-    /// The executor is closed, and was drained a moment ago.
-    Drained,
 }
 
 /// The answer to a worker that would exit.
@@ -115,53 +104,40 @@ impl State {
         self.size.max(1)
     }
 
-    /// The summary as it would be with this many live workers.
-    fn summary(&self, live: usize) -> u64 {
-        let is_at_capacity = live > 0 && live + self.starting >= self.capacity();
+    fn starting(&self) -> usize {
+        self.workers.values().filter(|s| matches!(s, Status::Starting | Status::Dropped)).count()
+    }
+
+    fn live(&self) -> usize {
+        self.workers.len() - self.starting()
+    }
+
+    fn one_lingers(&self) -> bool {
+        self.workers.values().any(|&status| status == Status::Lingering)
+    }
+
+    fn summary(&self) -> u64 {
+        let live = self.live();
+        let is_at_capacity = live > 0 && self.workers.len() >= self.capacity();
         let flags = [
             (live > 0, flag::HAS_WORKER),
             (is_at_capacity, flag::AT_CAPACITY),
             (!is_at_capacity && (self.losses > 0 || self.has_failed_to_start), flag::SHORT),
             (live > self.capacity(), flag::SURPLUS),
             (self.closed, flag::CLOSED),
-            (self.lingering.is_some(), flag::LINGERING),
+            (self.one_lingers(), flag::LINGERING),
             (self.terminated, flag::TERMINATED),
             (self.size == 0, flag::ZERO_WORKERS),
         ];
         let raised = flags.into_iter().filter_map(|(holds, flag)| holds.then_some(flag));
         raised.sum::<u64>() | self.losses.wrapping_mul(LOSS)
     }
-
-    fn status(&self, id: WorkerId) -> Option<Status> {
-        self.workers[id.index].filter(|&(number, _)| number == id.number).map(|(_, status)| status)
-    }
-
-    /// Counts a starting worker as live.
-    fn confirm(&mut self, id: WorkerId) {
-        if self.status(id) == Some(Status::Starting) {
-            self.workers[id.index] = Some((id.number, Status::Live));
-            self.starting -= 1;
-            self.live += 1;
-            self.largest = self.largest.max(self.live);
-        }
-    }
-
-    fn remove_live(&mut self, id: WorkerId) {
-        self.workers[id.index] = None;
-        self.live -= 1;
-        self.losses += 1;
-        self.stop_lingering(id);
-    }
-
-    fn stop_lingering(&mut self, id: WorkerId) {
-        self.lingering = self.lingering.filter(|&number| number != id.number);
-    }
 }
 
 impl Registry {
     pub(crate) fn new(size: usize, keep_alive: Option<Duration>) -> Self {
         let state = State { size, ..State::default() };
-        let summary = AtomicU64::new(state.summary(0));
+        let summary = AtomicU64::new(state.summary());
         Self { summary, state: Mutex::new(state), changed: Condvar::new(), keep_alive }
     }
 
@@ -179,15 +155,16 @@ impl Registry {
         unpoisoned(self.state.lock())
     }
 
-    fn publish(&self, summary: u64) {
-        self.summary.store(summary, Ordering::Relaxed);
+    fn publish(&self, state: &State) {
+        self.summary.store(state.summary(), Ordering::Relaxed);
         fence(Ordering::SeqCst);
     }
 
     fn change<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
         let mut state = self.lock();
         let result = change(&mut state);
-        self.publish(state.summary(state.live));
+        state.largest = state.largest.max(state.live());
+        self.publish(&state);
         self.changed.notify_all();
         result
     }
@@ -195,7 +172,7 @@ impl Registry {
     /// The number of live workers, and the most that there have been.
     pub(crate) fn counts(&self) -> (usize, usize) {
         let state = self.lock();
-        (state.live, state.largest)
+        (state.live(), state.largest)
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -223,25 +200,22 @@ impl Registry {
         loop {
             if state.terminated || state.starters.contains(&me) {
                 return None;
-            } else if state.live + state.starting < state.size.max(minimum) {
+            } else if state.workers.len() < state.size.max(minimum) {
                 break;
-            } else if state.live >= minimum {
+            } else if state.live() >= minimum {
                 return None;
             }
             // The only worker is still being started, and that may fail.
             state = unpoisoned(self.changed.wait(state));
         }
-        let index = state.workers.iter().position(Option::is_none).unwrap_or(state.workers.len());
-        if index == state.workers.len() {
-            state.workers.push(None);
-        }
-        let number = state.next_number;
+        // The indices rise, so the first that differs from its position shows the lowest gap.
+        let index = state.workers.keys().enumerate().take_while(|(n, id)| id.index == *n).count();
+        let id = WorkerId { index, number: state.next_number };
         state.next_number += 1;
-        state.workers[index] = Some((number, Status::Starting));
-        state.starting += 1;
+        state.workers.insert(id, Status::Starting);
         state.starters.push(me);
-        self.publish(state.summary(state.live));
-        Some(WorkerId { index, number })
+        self.publish(&state);
+        Some(id)
     }
 
     /// Records what the factory said, and returns `false` if the worker will never run. One that
@@ -250,25 +224,26 @@ impl Registry {
         let me = thread::current().id();
         self.change(|state| {
             state.starters.retain(|&starter| starter != me);
-            match state.status(id) {
-                Some(Status::Starting) if factory_succeeded => state.confirm(id),
+            match state.workers.get_mut(&id) {
+                Some(status @ Status::Starting) if factory_succeeded => *status = Status::Live,
                 Some(Status::Starting | Status::Dropped) => {
-                    state.workers[id.index] = None;
-                    state.starting -= 1;
+                    state.workers.remove(&id);
                     state.has_failed_to_start = true;
                     return false;
                 }
-                Some(Status::Live) | None => {}
+                _ => {}
             }
             true
         })
     }
 
-    /// Called by a worker's thread. `false` means that its start has been counted as a failure.
-    pub(crate) fn enter(&self, id: WorkerId) -> bool {
+    /// Called by a worker when it begins to run, and when it stops lingering. `false` means that
+    /// its start has been counted as a failure.
+    pub(crate) fn set_live(&self, id: WorkerId) -> bool {
         self.change(|state| {
-            state.confirm(id);
-            state.status(id).is_some()
+            let Some(status) = state.workers.get_mut(&id) else { return false };
+            *status = Status::Live;
+            true
         })
     }
 
@@ -276,13 +251,13 @@ impl Registry {
     /// If not, `end_start` reports the failure.
     pub(crate) fn drop_unrun(&self, id: WorkerId) -> bool {
         self.change(|state| {
-            let status = state.status(id);
-            match status {
-                Some(Status::Live) => state.remove_live(id),
-                Some(_) => state.workers[id.index] = Some((id.number, Status::Dropped)),
-                None => {}
+            let Some(status) = state.workers.get_mut(&id) else { return false };
+            let was_live = mem::replace(status, Status::Dropped) == Status::Live;
+            if was_live {
+                state.workers.remove(&id);
+                state.losses += 1;
             }
-            status == Some(Status::Live)
+            was_live
         })
     }
 
@@ -290,45 +265,41 @@ impl Registry {
     pub(crate) fn await_worker(&self) -> bool {
         let me = thread::current().id();
         let mut state = self.lock();
-        while state.live == 0 && state.starting > 0 && !state.starters.contains(&me) {
+        while state.live() == 0 && state.starting() > 0 && !state.starters.contains(&me) {
             state = unpoisoned(self.changed.wait(state));
         }
-        state.live > 0
+        state.live() > 0
     }
 
     /// Lets a surplus worker exit, and any other if `judge` agrees. That is told how many other
     /// workers there are, and whether one of them lingers.
     pub(crate) fn retire(&self, id: WorkerId, judge: impl Fn(usize, bool) -> Verdict) -> Verdict {
         self.change(|state| {
-            state.stop_lingering(id);
-            let (others, one_lingers) = (state.live - 1, state.lingering.is_some());
-            let mut verdict = Verdict::Exits;
-            if state.live <= state.capacity() {
-                // Asked before the announcement too, so that callers seldom take the lock in vain.
+            state.workers.remove(&id);
+            let (others, one_lingers) = (state.live(), state.one_lingers());
+            if others >= state.capacity() {
+                return Verdict::Exits;
+            }
+            // Asked before the announcement too, so that callers seldom take the lock in vain.
+            let mut verdict = judge(others, one_lingers);
+            if verdict == Verdict::Exits {
+                state.losses += 1;
+                self.publish(state);
                 verdict = judge(others, one_lingers);
-                if verdict == Verdict::Exits {
-                    state.losses += 1;
-                    self.publish(state.summary(others));
-                    verdict = judge(others, one_lingers);
-                }
             }
             match verdict {
-                Verdict::Exits => state.remove_live(id),
-                Verdict::Lingers => state.lingering = Some(id.number),
-                Verdict::Stays => {}
-            }
+                Verdict::Exits => None,
+                Verdict::Stays => state.workers.insert(id, Status::Live),
+                Verdict::Lingers => state.workers.insert(id, Status::Lingering),
+            };
             verdict
         })
-    }
-
-    pub(crate) fn stop_lingering(&self, id: WorkerId) {
-        self.change(|state| state.stop_lingering(id));
     }
 
     /// Returns `true` once: when the executor is closed and drained, and has no workers.
     pub(crate) fn try_terminate(&self, is_drained: impl FnOnce() -> bool) -> bool {
         self.change(|state| {
-            let is_empty = state.live + state.starting == 0;
+            let is_empty = state.workers.is_empty();
             let terminates = state.closed && !state.terminated && is_empty && is_drained();
             state.terminated |= terminates;
             terminates

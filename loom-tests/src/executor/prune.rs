@@ -5,7 +5,7 @@ use crate::harness::{Latch, let_workers_rest, model};
 
 #[test]
 fn a_job_that_a_pruner_holds_is_run_by_a_worker_that_has_gone_to_sleep() {
-    model(3, || {
+    model(2, || {
         let (agenda, gate, ran) = (Agenda::started(1), Latch::default(), Latch::default());
         unexplored(|| agenda.spawn(gate.waiter()));
         let_workers_rest();

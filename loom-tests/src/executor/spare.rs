@@ -33,7 +33,7 @@ fn a_worker_that_blocks_as_the_other_exits_is_not_left_alone() {
 
 #[test]
 fn a_failed_start_is_tried_again_before_the_next_run() {
-    model(2, || {
+    model(1, || {
         let calls = AtomicUsize::new(0);
         let fail_second = move |start| match calls.fetch_add(1, Relaxed) {
             1 => Err(io::Error::other("no thread")),

@@ -28,7 +28,7 @@ use crate::contain::contain;
 use crate::executor::Executor;
 use crate::idle::Alarm;
 use crate::queues::Local;
-use crate::registry::{ExitReason, Verdict, WorkerId, flag};
+use crate::registry::{Verdict, WorkerId, flag};
 use crate::source::{Poll, Source};
 use crate::sync::{BUSY_RETRIES, now};
 
@@ -60,7 +60,8 @@ impl<S: Source> Worker<'_, S> {
     /// Runs one piece of timed work, then spawned jobs until more is due; or else sleeps.
     fn take_turn(&mut self) -> ControlFlow<()> {
         if self.is(flag::SURPLUS) {
-            self.retire(ExitReason::Surplus)?;
+            // It stays if another worker has exited first.
+            self.retire(|_, _, _| Verdict::Stays)?;
         }
         let mut alarm = match self.poll() {
             Poll::Ready(due) => {
@@ -120,7 +121,7 @@ impl<S: Source> Worker<'_, S> {
         self.was_idle = false;
         self.idle_since = None;
         if mem::take(&mut self.lingers) {
-            self.executor.registry.stop_lingering(self.id);
+            self.executor.registry.set_live(self.id);
         }
         if self.executor.queues.is_empty() {
             self.executor.wake_by(self.source.next_due());
@@ -151,7 +152,7 @@ impl<S: Source> Worker<'_, S> {
         }
         let idle_too_long = exit_at.is_some_and(|exit_at| exit_at <= now());
         if idle_too_long {
-            self.retire(ExitReason::IdleTooLong)?;
+            self.retire(Self::judge)?;
             if !self.lingers {
                 // It stays because work has just come.
                 self.idle_since = None;
@@ -159,7 +160,7 @@ impl<S: Source> Worker<'_, S> {
             }
             exit_at = None;
         } else if self.is(flag::CLOSED) && source.is_drained() {
-            self.retire(ExitReason::Drained)?;
+            self.retire(Self::judge)?;
         }
         let has_work = || {
             matches!(alarm, Alarm::Deadline { next_due, .. } if source.next_due() < next_due)
@@ -173,11 +174,11 @@ impl<S: Source> Worker<'_, S> {
         Continue(())
     }
 
-    /// Breaks if this worker is to exit.
+    /// Breaks if this worker is surplus, or if `judge` lets it exit.
     #[cold]
-    fn retire(&mut self, reason: ExitReason) -> ControlFlow<()> {
+    fn retire(&mut self, judge: fn(&Self, usize, bool) -> Verdict) -> ControlFlow<()> {
         self.queue.share_all();
-        let judge = |others, one_lingers| self.judge(reason, others, one_lingers);
+        let judge = |others, one_lingers| judge(self, others, one_lingers);
         let verdict = self.executor.registry.retire(self.id, judge);
         self.lingers = verdict == Verdict::Lingers;
         // Others may have missed our jobs on their way to the shared queue.
@@ -185,11 +186,11 @@ impl<S: Source> Worker<'_, S> {
         if verdict == Verdict::Exits { Break(()) } else { Continue(()) }
     }
 
-    /// Whether the other workers can do without this one, given that it is not surplus.
-    fn judge(&self, reason: ExitReason, others: usize, one_lingers: bool) -> Verdict {
+    /// Whether the other workers can do without this idle one.
+    fn judge(&self, others: usize, one_lingers: bool) -> Verdict {
         let Self { source, executor, .. } = *self;
         // Cancelled jobs count too: the source has forgotten them, but somebody must drop them.
-        if reason == ExitReason::Surplus || !executor.queues.is_empty() {
+        if !executor.queues.is_empty() {
             Verdict::Stays
         } else if source.is_drained() {
             Verdict::Exits

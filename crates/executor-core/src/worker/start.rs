@@ -84,7 +84,7 @@ struct StartingWorker<S: Source> {
 impl<S: Source> StartingWorker<S> {
     fn run(mut self) {
         self.has_run = true;
-        if self.source.executor().registry.enter(self.id) {
+        if self.source.executor().registry.set_live(self.id) {
             self.source.around_worker(|| super::run(&self.source, self.id));
         }
     }

@@ -88,7 +88,7 @@ impl Engine {
         self.submit(start, on_refusal, payload)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn submit<P: Payload<Shared>>(
         &self,
         start: Start,

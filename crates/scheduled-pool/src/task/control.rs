@@ -47,7 +47,7 @@ pub(super) fn remaining(timer: &Timer) -> Option<Duration> {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn cancel(timer: &Timer) -> bool {
     let shared = timer.host();
     match timer.cancel() {
@@ -78,7 +78,7 @@ pub(crate) fn cancel_if_excluded(timer: &Timer) {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn end_cancelled(shared: &Shared, timer: &Timer, cancelling: Cancelling<'_, Shared>) {
     if cancelling.was_handed_back() {
         return;
