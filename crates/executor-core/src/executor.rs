@@ -70,15 +70,15 @@ impl<J: Send + 'static> Executor<J> {
         }
     }
 
-    /// Drops the queued jobs that `is_live` rejects, if they are most of the queue. `live` gives an
-    /// upper bound on the number of live jobs.
+    /// Compacts the queue if it is long, and drops the jobs that `is_live` rejects if they are most
+    /// of it. `live` gives an upper bound on the number of live jobs.
     ///
-    /// A source whose jobs can be cancelled calls this after each [`spawn`](Self::spawn). That
-    /// bounds the queue while every worker is blocked, at a constant cost for each job on average.
+    /// Call this after each [`spawn`](Self::spawn). Cancelled jobs then cannot pile up while every
+    /// worker is blocked, and the cost for each job is constant on average.
     pub fn prune_jobs(&self, live: impl FnOnce() -> u64, is_live: impl Fn(&J) -> bool) {
-        if self.queues.is_mostly_dead(live) {
-            self.queues.prune(is_live);
-            // A worker may have gone to sleep while the live jobs were in no queue.
+        if self.queues.is_long() {
+            self.queues.prune(live(), is_live);
+            // A worker may have gone to sleep while it could not see the jobs.
             self.wake();
         }
     }

@@ -67,6 +67,7 @@ impl Pool {
         match jobs.executor().admit(jobs) {
             Ok(_admission) => {
                 jobs.executor().spawn(Box::new(job));
+                jobs.executor().prune_jobs(|| u64::MAX, |_| true);
                 Ok(())
             }
             Err(error) => {

@@ -1,4 +1,4 @@
-//! Spawned jobs: shared queues, and a short deque for each worker that the others steal from.
+//! Spawned jobs: a shared queue, its backlog, and a short deque for each worker to be stolen from.
 //!
 //! A deque pins crossbeam's global epoch when it is stolen from or resized, and pinning can run any
 //! crate's deferred destructors, which may panic. A steal pins before it takes anything, so `retry`
@@ -8,13 +8,13 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::rc::Rc;
-use std::{iter, ptr};
+use std::{iter, mem, ptr};
 
 use crate::contain::contain;
-use crate::sync::{
-    Injector, Mutex, PRUNE_INTERVAL, RwLock, Steal, Stealer, Worker, thread_local, unpoisoned,
-};
+use crate::sync::{AtomicBool, Injector, LONG_QUEUE, Mutex, Ordering, RwLock};
+use crate::sync::{Steal, Stealer, Worker, thread_local, unpoisoned};
 
 /// The capacity that crossbeam gives a new deque, and below which it never shrinks one.
 const DEQUE_CAPACITY: usize = 64;
@@ -32,19 +32,20 @@ thread_local! {
 
 pub(crate) struct Queues<J> {
     shared: Injector<J>,
-    /// The jobs that `prune` has kept. They are older than those in `shared`, and are taken first.
-    /// Put back in `shared`, they could fall behind newer jobs again and again.
-    kept: Injector<J>,
-    /// Held while `prune` has jobs in hand. No worker takes it to find work.
-    pruning: Mutex<()>,
+    /// Jobs that `prune` has moved out of `shared`. They are older, and so are taken first. Unlike
+    /// an `Injector`, it can be filtered in place, and its memory is one block, which an allocator
+    /// gives back to the system.
+    backlog: Mutex<VecDeque<J>>,
+    /// Written under the backlog's lock. It is false during `prune`, so that workers keep away.
+    has_backlog: AtomicBool,
     /// Each with the number of its worker. Callers never take this lock.
     stealers: RwLock<Vec<(u64, Stealer<J>)>>,
 }
 
 impl<J: 'static> Queues<J> {
     pub(crate) fn new() -> Self {
-        let (shared, kept) = (Injector::new(), Injector::new());
-        Self { shared, kept, pruning: Mutex::new(()), stealers: RwLock::new(Vec::new()) }
+        let (backlog, has_backlog, stealers) = Default::default();
+        Self { shared: Injector::new(), backlog, has_backlog, stealers }
     }
 
     fn address(&self) -> usize {
@@ -66,35 +67,34 @@ impl<J: 'static> Queues<J> {
 
     /// It can miss jobs that are moving between queues. Whoever moves them wakes a worker after.
     pub(crate) fn is_empty(&self) -> bool {
-        self.kept.is_empty()
+        !self.has_backlog.load(Ordering::Relaxed)
             && self.shared.is_empty()
             && unpoisoned(self.stealers.read()).iter().all(|(_, deque)| deque.is_empty())
     }
 
     pub(crate) fn is_empty_once_pruned(&self) -> bool {
-        let _pruning = unpoisoned(self.pruning.lock());
+        let _not_pruning = unpoisoned(self.backlog.lock());
         self.is_empty()
     }
 
-    /// Whether `prune` would drop over half of the jobs that it visits, which pays for the visit.
-    /// Counting the live ones is slow, so the answer is simply no for most lengths of the queue.
-    pub(crate) fn is_mostly_dead(&self, live: impl FnOnce() -> u64) -> bool {
-        let len = self.shared.len();
-        len > 0 && len % PRUNE_INTERVAL == 0 && (len + self.kept.len()) as u64 > 2 * live()
+    pub(crate) fn is_long(&self) -> bool {
+        self.shared.len() >= LONG_QUEUE
     }
 
-    /// Drops the dead jobs in the shared queues, and keeps the order of the rest. The workers'
-    /// deques are too short to matter.
+    /// Moves the shared queue to the backlog, in order. If over half of the backlog is then dead,
+    /// which pays for a look at each job, it drops those. The deques are too short to matter.
     #[cold]
-    pub(crate) fn prune(&self, is_live: impl Fn(&J) -> bool) {
-        let pruning = unpoisoned(self.pruning.lock());
-        let jobs = drain(&self.kept).chain(drain(&self.shared).take(self.shared.len()));
-        let (live, dead): (Vec<J>, Vec<J>) = jobs.partition(is_live);
-        for job in live {
-            self.kept.push(job);
+    pub(crate) fn prune(&self, live: u64, is_live: impl Fn(&J) -> bool) {
+        let mut dead = VecDeque::new();
+        let mut backlog = unpoisoned(self.backlog.lock());
+        self.has_backlog.store(false, Ordering::Relaxed);
+        backlog.extend(drain(&self.shared).take(self.shared.len()));
+        if backlog.len() as u64 / 2 > live {
+            (*backlog, dead) = backlog.drain(..).partition(is_live);
         }
+        self.has_backlog.store(!backlog.is_empty(), Ordering::Relaxed);
         // A job's destructor may spawn.
-        drop(pruning);
+        drop(backlog);
         discard(dead);
     }
 
@@ -110,7 +110,10 @@ impl<J: 'static> Queues<J> {
 impl<J> Queues<J> {
     /// Drops the jobs that no worker is left to run.
     pub(crate) fn clear(&self) {
-        discard(drain(&self.kept).chain(drain(&self.shared)));
+        discard(drain(&self.shared));
+        let backlog = mem::take(&mut *unpoisoned(self.backlog.lock()));
+        self.has_backlog.store(false, Ordering::Relaxed);
+        discard(backlog);
     }
 }
 
@@ -153,8 +156,26 @@ impl<J> Local<'_, J> {
     }
 
     fn take_shared(&self) -> Option<J> {
-        let queue = [&self.queues.kept, &self.queues.shared].into_iter().find(|q| !q.is_empty())?;
-        retry(|| queue.steal_batch_with_limit_and_pop(&self.deque, self.batch_limit()))
+        let Queues { shared, has_backlog, .. } = self.queues;
+        if has_backlog.load(Ordering::Relaxed) {
+            self.take_backlog()
+        } else if shared.is_empty() {
+            None
+        } else {
+            retry(|| shared.steal_batch_with_limit_and_pop(&self.deque, self.batch_limit()))
+        }
+    }
+
+    fn take_backlog(&self) -> Option<J> {
+        let mut backlog = unpoisoned(self.queues.backlog.lock());
+        let mut batch = iter::from_fn(|| backlog.pop_front()).take(self.batch_limit());
+        let first = batch.next();
+        batch.for_each(|job| self.deque.push(job));
+        if backlog.is_empty() {
+            backlog.shrink_to_fit();
+            self.queues.has_backlog.store(false, Ordering::Relaxed);
+        }
+        first
     }
 
     fn steal(&self) -> Option<J> {

@@ -12,15 +12,15 @@ pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
 mod imp {
     pub(crate) use crate::os::EventCount;
     pub(crate) use crossbeam_deque::{Injector, Steal, Stealer, Worker};
-    pub(crate) use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
+    pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
     pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, RwLock};
     pub(crate) use std::{thread, thread_local};
 
     /// How often a worker retries a busy source before it backs off.
     pub(crate) const BUSY_RETRIES: u32 = 6;
 
-    /// How many jobs are pushed between two checks for dead ones.
-    pub(crate) const PRUNE_INTERVAL: usize = 64;
+    /// The length at which the shared queue is moved to the backlog.
+    pub(crate) const LONG_QUEUE: usize = 512;
 
     pub(crate) fn now() -> std::time::Instant {
         std::time::Instant::now()
@@ -37,12 +37,12 @@ mod imp {
     use super::Ordering;
 
     pub(crate) use crossbeam_deque::Steal;
-    pub(crate) use loom::sync::atomic::{AtomicU64, AtomicUsize, fence};
+    pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
     pub(crate) use loom::sync::{Condvar, Mutex, MutexGuard, RwLock};
     pub(crate) use loom::{thread, thread_local};
 
     pub(crate) const BUSY_RETRIES: u32 = 0;
-    pub(crate) const PRUNE_INTERVAL: usize = 3;
+    pub(crate) const LONG_QUEUE: usize = 3;
 
     loom::thread_local!(
         static NOW: Cell<Instant> = Cell::new(Instant::now());
