@@ -196,7 +196,7 @@ fn the_last_clone_cancels_what_another_inserted() {
         let timers = timers();
         drop(insert(&timers, 'a', 10));
         let clone = timers.clone();
-        let queue = move || clone.insert_queued(Once('b', Token::new()));
+        let queue = move || clone.insert_queued(Once('b', Token::new())).unwrap();
         let ((b, _job), ()) = race(queue, || drop(timers));
         assert_eq!(b.timer().outcome(), Some(Outcome::Cancelled));
     });
