@@ -119,6 +119,33 @@ fn a_value_that_is_due_outlives_the_driver() {
     }
 }
 
+/// A thread that keeps up with a burst holds timers back to let the caller get ahead.
+#[test]
+fn every_value_of_a_due_burst_outlives_the_driver() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for _ in 0..if cfg!(miri) { 2 } else { 300 } {
+        let (driver, expired) = start();
+        let count = rng.usize(1..=if cfg!(miri) { 50 } else { 2_000 });
+        for n in 0..count {
+            driver.insert(Duration::ZERO, n).unwrap();
+        }
+        drop(driver);
+        assert_eq!(expired.iter().count(), count);
+    }
+}
+
+#[test]
+fn values_that_a_long_tick_holds_back_outlive_the_driver() {
+    let (driver, expired) = Driver::start(HOUR).unwrap();
+    let first = Instant::now() + 20 * TICK;
+    for n in 0..100 {
+        driver.insert_at(first + Duration::from_micros(n), n).unwrap();
+    }
+    thread::sleep((first + TICK).saturating_duration_since(Instant::now()));
+    drop(driver);
+    assert!(expired.iter().eq(0..100));
+}
+
 #[test]
 fn a_value_is_handed_back_once_the_receiver_is_found_gone() {
     let (driver, _) = start();

@@ -8,7 +8,17 @@ mod executors;
 mod support;
 
 // Features.
+mod block_on;
+#[cfg(feature = "hyper")]
+mod hyper_timer;
+mod interval;
+mod missed_once;
 mod sleep;
+#[cfg(all(target_os = "linux", not(miri)))]
+mod system_thread;
+mod terminated;
+mod waking;
+mod wall_clock;
 
 use std::time::Duration;
 
