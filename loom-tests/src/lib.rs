@@ -9,4 +9,5 @@ mod executor;
 mod harness;
 mod map;
 mod pool;
+mod sleep;
 mod wheel;

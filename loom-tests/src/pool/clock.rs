@@ -1,5 +1,8 @@
 //! The manual clock against callers and workers.
 
+use std::pin::Pin;
+use std::task::Context;
+
 use super::*;
 
 #[test]
@@ -66,4 +69,41 @@ fn the_time_shows_what_came_before_advance() {
 #[test]
 fn the_time_shows_what_came_before_jump() {
     assert_eq!(model(3, || publishes(ManualClock::jump)), [0, 1]);
+}
+
+#[test]
+fn block_on_does_not_step_past_a_task_that_wakes_it() {
+    model(2, || {
+        let (pool, clock) = pool();
+        let start = clock.now();
+        let limited = unexplored(|| pool.timeout(2 * SECOND, pool.schedule(SECOND, || 7).unwrap()));
+        assert_eq!(clock.block_on(limited).unwrap().unwrap(), 7);
+        assert_eq!(clock.now(), start + SECOND);
+        finish(pool);
+    });
+}
+
+#[test]
+fn advance_wakes_a_sleep_that_a_worker_steps_to() {
+    model(2, || {
+        let ((pool, clock), wakes) = (pool(), Wakes::new());
+        let mut sleep = unexplored(|| pool.sleep(2 * SECOND));
+        assert!(Pin::new(&mut sleep).poll(&mut Context::from_waker(&wakes.waker())).is_pending());
+        unexplored(|| pool.schedule(SECOND, || ()).unwrap());
+        clock.advance(3 * SECOND);
+        assert_eq!(wakes.count(), 1);
+        finish(pool);
+    });
+}
+
+#[test]
+fn terminated_is_ready_or_is_woken() {
+    model(2, || {
+        let ((pool, _clock), wakes) = (pool(), Wakes::new());
+        let mut terminated = pool.terminated();
+        pool.shutdown();
+        let poll = Pin::new(&mut terminated).poll(&mut Context::from_waker(&wakes.waker()));
+        join_workers();
+        assert!(poll.is_ready() || wakes.count() == 1);
+    });
 }

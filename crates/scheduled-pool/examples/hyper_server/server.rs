@@ -44,11 +44,14 @@ pub(crate) async fn serve(
         tokio::select! {
             accepted = listener.accept() => {
                 let (pool, handler) = (pool.clone(), handler.clone());
-                let service = service_fn(move |request| respond(pool.clone(), handler.clone(), request));
-                let connection = http.serve_connection(TokioIo::new(accepted?.0), service);
+                let service = move |request| respond(pool.clone(), handler.clone(), request);
+                let socket = TokioIo::new(accepted?.0);
+                let connection = http.serve_connection(socket, service_fn(service));
                 tokio::spawn(connections.watch(connection));
             }
-            run = heartbeat.tick() => _ = beats.send_replace(run.number() + 1),
+            run = heartbeat.tick() => {
+                beats.send_replace(run.number() + 1);
+            }
             _ = &mut stop => break,
         }
     }
