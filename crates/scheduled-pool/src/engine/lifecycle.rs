@@ -84,9 +84,6 @@ impl Lifecycle {
         self.raise(SHUT_DOWN)
     }
 
-    /// Does nothing: the executor alone knows when a worker lingers. It goes with its one caller.
-    pub(crate) fn allow_lingering(&self) {}
-
     pub(crate) fn halt(&self) {
         self.raise(SHUT_DOWN | HALTED);
     }

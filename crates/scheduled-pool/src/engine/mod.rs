@@ -66,9 +66,6 @@ impl Engine {
     pub(crate) fn new(settings: Settings) -> Self {
         let Settings { threads, tick, clock, max_tasks, lifecycle, hooks } = settings;
         let config = clock.wheel_config(tick);
-        if threads.keep_alive.is_some() || threads.workers == 0 {
-            lifecycle.allow_lingering();
-        }
         let hooks = Arc::new(hooks);
         let shared = Shared {
             clock,

@@ -1,7 +1,7 @@
 //! What the workers see of the pool.
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use executor_core::contain;
 use executor_core::{Executor, Poll, Source, ThreadStart};
@@ -50,10 +50,6 @@ impl Source for Engine {
     fn is_due(&self) -> bool {
         let next_due = self.timers().next_due();
         next_due != u64::MAX && next_due <= self.shared().clock.now()
-    }
-
-    fn instant(&self, time: u64) -> Option<Instant> {
-        self.shared().clock.real_instant(time)
     }
 
     fn is_drained(&self) -> bool {

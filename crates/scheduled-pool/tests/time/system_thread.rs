@@ -8,7 +8,7 @@ use std::{env, fs, thread};
 use scheduled_pool::{Clock, ScheduledPool};
 
 use crate::executors::block_on;
-use crate::support::{HOUR, ms};
+use crate::support::{HOUR, eventually, ms};
 
 const IS_CHILD: &str = "SCHEDULED_POOL_TEST_CHILD";
 /// The child's default stack, which does not fit in the address space that it leaves itself.
@@ -61,5 +61,6 @@ fn failed_start_panics_with_the_cause_and_a_later_call_starts_one_thread() {
             scope.spawn(|| block_on(Clock::system().sleep(ms(150))));
         }
     });
-    assert_eq!(clock_threads(), 1);
+    // A listing can skip a thread while others, such as those callers, are exiting.
+    eventually(|| clock_threads() == 1);
 }
