@@ -62,7 +62,7 @@ impl<F: FnOnce() + Send + 'static> Payload<StoppedClock> for Call<F> {
 }
 
 fn unstarted(failures: usize) -> TimerThread<StoppedClock> {
-    TimerThread::new(Config::default(), |thread| StoppedClock {
+    TimerThread::new(Config::manual(), |thread| StoppedClock {
         thread,
         created: Instant::now(),
         failures_left: AtomicUsize::new(failures),
@@ -82,7 +82,7 @@ fn a_due_timer_wakes_the_thread() {
     model(2, || {
         let (thread, fired) = (unstarted(0), Latch::default());
         thread.start().unwrap();
-        thread.timers().insert(NOW, Call(fired.opener()));
+        thread.timers().insert(NOW, NOW, Call(fired.opener())).unwrap();
         fired.wait();
         finish(thread);
     });
@@ -92,9 +92,9 @@ fn a_due_timer_wakes_the_thread() {
 fn stopping_fires_what_is_due_and_drops_the_rest() {
     model(2, || {
         let (thread, due, later) = (unstarted(0), Plain::default(), Plain::default());
-        thread.timers().insert(2 * NOW, Call(later.raiser()));
+        thread.timers().insert(2 * NOW, NOW, Call(later.raiser())).unwrap();
         thread.start().unwrap();
-        thread.timers().insert(NOW, Call(due.raiser()));
+        thread.timers().insert(NOW, NOW, Call(due.raiser())).unwrap();
         drop(thread);
         join_workers();
         assert_eq!((due.get(), later.get()), (1, 0));

@@ -92,7 +92,8 @@ fn task_that_jumps_elapses_the_timeout_around_it() {
 #[test]
 fn without_a_deadline_it_waits_for_what_another_thread_does() {
     type Reply = oneshot::Sender<()>;
-    let ways: [(Duration, fn(&ScheduledPool, Reply)); 3] = [
+    type Answer = fn(&ScheduledPool, Reply);
+    let ways: [(Duration, Answer); 3] = [
         (Duration::ZERO, |_, reply| reply.send(()).unwrap()),
         (HOUR, |pool, reply| drop(pool.schedule(HOUR, || reply.send(())))),
         (HOUR, |pool, reply| {
