@@ -5,7 +5,7 @@
 //! over only if the leader is still busy by then. *Followers* sleep until they are notified. A
 //! worker enters the first queue with room, and a waker notifies the first that has a sleeper.
 //!
-//! A worker that finds another thread polling the source *backs off*: it sleeps for a short time,
+//! A worker that finds another one dealing with the source *backs off*: it sleeps for a short time,
 //! as the backup or else as a follower.
 //!
 //! # Why no wake-up is lost
@@ -26,6 +26,7 @@
 //! A waker skips the system call only if another has *completed* it for the same sleepers. One that
 //! is frozen half way therefore holds up nobody.
 
+use std::ptr;
 use std::time::{Duration, Instant};
 
 use crate::sync::{AtomicU64, EventCount, Ordering, fence, now};
@@ -58,7 +59,20 @@ struct WaitQueue {
 #[derive(Clone, Copy)]
 pub(crate) enum Alarm {
     Deadline { next_due: u64, wake_at: Option<Instant> },
-    BackOff,
+    BackOff { next_due: u64, until: Instant },
+}
+
+impl Alarm {
+    /// For a worker that found the source busy, and so knows nothing of its deadlines.
+    pub(crate) fn after_collision() -> Self {
+        Self::BackOff { next_due: 0, until: now() + GRACE }
+    }
+
+    /// The alarm is too late for anything that is due before this.
+    pub(crate) fn next_due(self) -> u64 {
+        let (Self::Deadline { next_due, .. } | Self::BackOff { next_due, .. }) = self;
+        next_due
+    }
 }
 
 impl Idle {
@@ -94,23 +108,34 @@ impl Idle {
     }
 
     /// Sleeps until the alarm, a notification or `limit`, unless `has_work` is true once wakers
-    /// can see this worker.
+    /// can see this worker. Returns whether it slept behind a leader, and nobody notified it.
     pub(crate) fn sleep(
         &self,
         alarm: Alarm,
         limit: Option<Instant>,
         has_work: impl FnOnce() -> bool,
-    ) {
+    ) -> bool {
         let (queue, key, until) = self.enter(alarm);
         fence(Ordering::SeqCst);
         // The leader and the backup can both have left, finding no follower to notify, just before
         // we became one. Then nobody watches the next deadline, and we must poll again.
         let is_watched = || self.leader.occupied().or_else(|| self.backup.occupied()).is_some();
-        if (until.is_some() || is_watched()) && !has_work() {
+        let waits = (until.is_some() || is_watched()) && !has_work();
+        if waits {
             queue.events.wait(key, until.into_iter().chain(limit).min());
         }
         queue.leave();
         fence(Ordering::SeqCst);
+        waits && !ptr::eq(queue, &self.leader) && queue.events.key() == key
+    }
+
+    /// How a backup should sleep on instead of polling, if the leader is keeping up: the next work,
+    /// at `due`, is less than `GRACE` overdue, or else the leader is asleep until then. Two workers
+    /// on very short tasks cost more than one does, so the second waits until the first is behind.
+    pub(crate) fn back_off(&self, next_due: u64, due: Instant) -> Option<Alarm> {
+        let (now, until) = (now(), due.checked_add(GRACE)?);
+        let keeps_up = now < until && (due <= now || self.leader.occupied().is_some());
+        keeps_up.then_some(Alarm::BackOff { next_due, until })
     }
 
     /// Enters the first queue with room. Returns it with the key, and the time to sleep until.
@@ -122,10 +147,7 @@ impl Idle {
                 }
                 (next_due, wake_at.and_then(|wake_at| wake_at.checked_add(GRACE)), None)
             }
-            Alarm::BackOff => {
-                let soon = Some(now() + GRACE);
-                (0, soon, soon)
-            }
+            Alarm::BackOff { next_due, until } => (next_due, Some(until), Some(until)),
         };
         if let Some(key) = self.backup.enter(1, watching) {
             return (&self.backup, key, as_backup);

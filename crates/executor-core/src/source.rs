@@ -36,8 +36,8 @@ pub trait Source: Clone + Send + 'static {
     /// Whether the time `next_due` has come.
     fn is_due(&self) -> bool;
 
-    /// The instant at which a time comes, if that is known. The executor does not call this; it is
-    /// for a source's own use in [`poll`](Self::poll).
+    /// The instant at which a time comes, if that is known. It lets a second worker stay out of the
+    /// way while the first keeps up.
     fn instant(&self, _time: u64) -> Option<Instant> {
         None
     }

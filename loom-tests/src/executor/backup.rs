@@ -39,12 +39,15 @@ fn with_a_worker_that_backs_off() -> Agenda {
 
 #[test]
 fn a_worker_that_backs_off_takes_over_from_a_leader_that_blocks() {
-    model(2, || {
+    let slept_on = model(2, || {
         let (agenda, ran) = (with_a_worker_that_backs_off(), Latch::default());
         agenda.schedule(0, ran.waiter());
         agenda.schedule(SOON, ran.opener());
         ran.wait();
+        let slept_on = *agenda.0.has_slept_on.lock().unwrap();
         unexplored(|| agenda.cancel(DISTANT));
         agenda.finish();
+        slept_on
     });
+    assert_eq!(slept_on, [false, true]);
 }

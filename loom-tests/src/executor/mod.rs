@@ -8,6 +8,7 @@ mod sleep;
 mod spare;
 mod threads;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -26,6 +27,10 @@ type Factory = Box<dyn Fn(ThreadStart) -> io::Result<()> + Send + Sync>;
 const SOON: u64 = 8;
 /// This time never comes.
 const DISTANT: u64 = 9;
+
+loom::thread_local!(
+    static HAS_POLLED: Cell<bool> = Cell::new(false);
+);
 
 /// A source that keeps the letter of [`Source`]'s contract and orders nothing more.
 #[derive(Clone)]
@@ -46,6 +51,8 @@ struct Shared {
     is_busy: Mutex<bool>,
     /// Runs once, between a poll and the sleep that follows it.
     before_sleep: Mutex<Option<Job>>,
+    /// Whether any worker has slept twice with no poll in between.
+    has_slept_on: Mutex<bool>,
     _leak_check: Token,
 }
 
@@ -70,6 +77,7 @@ impl Agenda {
             now: Mutex::new(SOON - 1),
             is_busy: Mutex::default(),
             before_sleep: Mutex::default(),
+            has_slept_on: Mutex::default(),
             _leak_check: Token::new(),
         }))
     }
@@ -153,6 +161,7 @@ impl Source for Agenda {
     }
 
     fn poll(&self) -> Poll<Job> {
+        HAS_POLLED.with(|has_polled| has_polled.set(true));
         if mem::take(&mut *self.0.is_busy.lock().unwrap()) {
             return Poll::Retry;
         }
@@ -199,6 +208,7 @@ impl Source for Agenda {
     }
 
     fn around_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
+        *self.0.has_slept_on.lock().unwrap() |= !HAS_POLLED.with(Cell::take);
         let job = self.0.before_sleep.lock().unwrap().take();
         job.into_iter().for_each(|job| job());
         sleep()

@@ -69,7 +69,7 @@ impl<S: Source> Worker<'_, S> {
                 self.source.run_due(due);
                 None
             }
-            Poll::Retry => Some(Alarm::BackOff),
+            Poll::Retry => Some(Alarm::after_collision()),
             Poll::Idle { next_due, wake_at } => Some(Alarm::Deadline { next_due, wake_at }),
         };
         while let Some((job, took_more)) = self.queue.pop(alarm.is_some()) {
@@ -84,10 +84,10 @@ impl<S: Source> Worker<'_, S> {
                 break;
             }
         }
-        match alarm {
-            Some(alarm) => self.sleep(alarm),
-            None => Continue(()),
+        while let Some(next) = alarm {
+            alarm = self.sleep(next)?;
         }
+        Continue(())
     }
 
     fn is(&self, flags: u64) -> bool {
@@ -141,9 +141,9 @@ impl<S: Source> Worker<'_, S> {
         }
     }
 
-    /// Sleeps once, unless it is time to exit.
+    /// Sleeps once, unless it is time to exit. Returns another alarm if there is no need to poll.
     #[inline(never)]
-    fn sleep(&mut self, alarm: Alarm) -> ControlFlow<()> {
+    fn sleep(&mut self, alarm: Alarm) -> ControlFlow<(), Option<Alarm>> {
         let Self { source, executor, .. } = *self;
         let keep_alive = executor.registry.keep_alive();
         let mut exit_at = None;
@@ -156,22 +156,26 @@ impl<S: Source> Worker<'_, S> {
             if !self.lingers {
                 // It stays because work has just come.
                 self.idle_since = None;
-                return Continue(());
+                return Continue(None);
             }
             exit_at = None;
         } else if self.is(flag::CLOSED) && source.is_drained() {
             self.retire(Self::judge)?;
         }
         let has_work = || {
-            matches!(alarm, Alarm::Deadline { next_due, .. } if source.next_due() < next_due)
+            source.next_due() < alarm.next_due()
                 || !executor.queues.is_empty()
                 || self.is(flag::SURPLUS)
                 || executor.registry.keep_alive() != keep_alive
                 || (idle_too_long || self.is(flag::CLOSED)) && source.is_drained()
         };
-        source.around_sleep(|| executor.idle.sleep(alarm, exit_at, has_work));
+        let was_backup = source.around_sleep(|| executor.idle.sleep(alarm, exit_at, has_work));
         self.was_idle = true;
-        Continue(())
+        if !was_backup {
+            return Continue(None);
+        }
+        let next_due = source.next_due();
+        Continue(source.instant(next_due).and_then(|due| executor.idle.back_off(next_due, due)))
     }
 
     /// Breaks if this worker is surplus, or if `judge` lets it exit.
