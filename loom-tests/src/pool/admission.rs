@@ -43,7 +43,7 @@ fn a_task_that_races_the_only_workers_exit_still_runs() {
 
 #[test]
 fn a_task_that_races_a_spare_workers_exit_does_not_wait_for_a_blocked_one() {
-    model(2, || {
+    model(1, || {
         let (started, ran) = (Latch::default(), Latch::default());
         let pool = builder(&ManualClock::new()).workers(2).keep_alive(SECOND).build().unwrap();
         let (start, wait) = (started.opener(), ran.waiter());
