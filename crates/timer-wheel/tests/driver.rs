@@ -1,10 +1,11 @@
-//! `Driver` on its own, in real time.
+//! `Driver` on its own, in real time, and the thread beneath it.
 
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, select};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, select};
+use timer_wheel::front::{Config, Host, Payload, Running, ThreadHost, TimerThread, Unparker};
 use timer_wheel::{Disconnected, Driver};
 
 const TICK: Duration = Duration::from_millis(1);
@@ -144,6 +145,64 @@ fn values_that_a_long_tick_holds_back_outlive_the_driver() {
     thread::sleep((first + TICK).saturating_duration_since(Instant::now()));
     drop(driver);
     assert!(expired.iter().eq(0..100));
+}
+
+/// Holds its thread up between a poll that found nothing and the sleep that follows.
+struct Paused {
+    thread: Unparker,
+    is_idle: Sender<()>,
+    resume: Receiver<()>,
+}
+
+impl Host for Paused {
+    fn wake_by(&self, time: u64) {
+        self.thread.wake_by(time);
+    }
+
+    fn is_polled(&self) -> bool {
+        self.thread.is_polled()
+    }
+}
+
+impl ThreadHost for Paused {
+    const THREAD_NAME: &str = "paused";
+
+    fn now(&self) -> u64 {
+        1
+    }
+
+    fn alarm(&self, _time: u64) -> Option<Instant> {
+        let _ = self.is_idle.send(());
+        let _ = self.resume.recv();
+        Some(Instant::now())
+    }
+}
+
+struct Report(Sender<()>);
+
+impl Payload<Paused> for Report {
+    type Output = ();
+
+    fn fire(run: Running<Paused, Self>) {
+        let (Self(fired), ending) = run.take();
+        let _ = fired.send(());
+        ending.complete(());
+    }
+}
+
+#[test]
+fn timers_that_come_between_the_last_poll_and_the_stop_are_fired() {
+    let [(is_idle, idle), (pause, resume), (report, fired)] =
+        [(); 3].map(|()| crossbeam_channel::unbounded());
+    let thread = TimerThread::new(Config::manual(), |thread| Paused { thread, is_idle, resume });
+    thread.start().unwrap();
+    idle.recv_timeout(PATIENCE).unwrap();
+    for _ in 0..100 {
+        thread.timers().insert(1, 1, Report(report.clone())).unwrap();
+    }
+    drop((thread, report));
+    drop(pause);
+    assert_eq!(fired.iter().count(), 100);
 }
 
 #[test]
