@@ -56,6 +56,12 @@ impl ScheduledPool {
         self.engine.shared().clock.instant()
     }
 
+    #[cfg(feature = "map")]
+    #[inline]
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
     pub(crate) fn of(engine: Engine) -> Self {
         engine.shared().clones.fetch_add(1, Ordering::Relaxed);
         Self { engine }

@@ -120,7 +120,7 @@ impl<T> TaskHandle<T> {
     }
 
     #[inline]
-    fn timer(&self) -> &Timer {
+    pub(crate) fn timer(&self) -> &Timer {
         self.0.timer()
     }
 

@@ -1,0 +1,123 @@
+//! The entries' timers: every call that the map makes into the pool.
+
+use std::time::Duration;
+
+use crate::engine::{Engine, OnRefusal, Start, Timer};
+use crate::scope::{self, Scope};
+use crate::stats::Event;
+use crate::{ScheduleError, ScheduledPool, Status, TaskHandle, task};
+
+/// Sets deadlines under a shard's lock, and puts off what must not happen under it.
+///
+/// A call that races a shutdown may have to cancel the timer that it has just set. If that was the
+/// pool's last task, the canceller can be the one to run `on_terminated`, which may well drain the
+/// map. So declare the scheduler before the lock's guard: it is then dropped after the guard, and
+/// finishes such work with the lock free.
+///
+/// The clock is read under the lock. So of two calls for one key with the same delay, the one that
+/// takes effect last has the later deadline.
+pub(super) struct Scheduler<'a> {
+    engine: &'a Engine,
+    /// Whether it has counted itself as a task, which keeps the pool from terminating.
+    is_counted: bool,
+    /// A timer that was moved while the pool was shutting down.
+    moved_in_shutdown: Option<Timer>,
+    /// A timer that an entry has given up. It may hold the payload of its wrapper's panic.
+    replaced: Option<TaskHandle<()>>,
+}
+
+impl<'a> Scheduler<'a> {
+    #[inline]
+    pub(super) fn new(pool: &'a ScheduledPool) -> Self {
+        Self { engine: pool.engine(), is_counted: false, moved_in_shutdown: None, replaced: None }
+    }
+
+    /// Starts a timer. A scheduler serves one call of this or of `reschedule`.
+    pub(super) fn schedule<F: FnOnce() + Send + 'static>(
+        &mut self,
+        delay: Duration,
+        body: impl FnOnce() -> F,
+    ) -> Result<TaskHandle<()>, ScheduleError> {
+        let shared = self.engine.shared();
+        let start = Start::after(&shared.clock, delay);
+        // A pool that is already shut down just refuses. Counting then would let a stream of refused
+        // calls put off its termination.
+        if !shared.lifecycle.flags().is_shut_down() {
+            shared.counters.count(Event::Accepted);
+            self.is_counted = true;
+        }
+        task::submit_once(self.engine, start, OnRefusal::Fail, body()).map(TaskHandle::new)
+    }
+
+    /// Moves a timer, or puts a new one in its place if it has started or ended. After an error the
+    /// timer is as it was.
+    pub(super) fn reschedule<F: FnOnce() + Send + 'static>(
+        &mut self,
+        handle: &mut TaskHandle<()>,
+        delay: Duration,
+        body: impl FnOnce() -> F,
+    ) -> Result<(), ScheduleError> {
+        if !self.try_move(handle.timer(), delay) {
+            let new = self.schedule(delay, body)?;
+            self.replaced = Some(std::mem::replace(handle, new));
+        }
+        Ok(())
+    }
+
+    /// As `TaskHandle::reschedule`, except that it cancels nothing yet.
+    #[inline]
+    fn try_move(&mut self, timer: &Timer, delay: Duration) -> bool {
+        // With many keys the timer is seldom cached. Its miss overlaps the reading of the clock.
+        timer.prefetch();
+        let shared = self.engine.shared();
+        let deadline = shared.clock.after(delay);
+        if shared.lifecycle.flags().is_shut_down() {
+            return false;
+        }
+        let was_moved = timer.move_to(deadline);
+        if was_moved && shared.lifecycle.flags().is_shut_down() {
+            self.moved_in_shutdown = Some(timer.clone());
+        }
+        was_moved
+    }
+}
+
+impl Drop for Scheduler<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(timer) = &self.moved_in_shutdown {
+            task::cancel_if_excluded(timer);
+        }
+        if self.is_counted {
+            let shared = self.engine.shared();
+            shared.counters.count(Event::Left);
+            shared.executor.work_left(self.engine);
+        }
+    }
+}
+
+/// Cancels the timer of an entry that has left the map. This can run users' code, so the caller
+/// holds no lock. A timer that has started is left to find that its entry is gone.
+#[inline]
+pub(super) fn cancel(handle: &TaskHandle<()>) {
+    task::cancel_waiting(handle.timer());
+}
+
+/// The time until the entry that holds this timer expires.
+pub(super) fn remaining(handle: &TaskHandle<()>) -> Duration {
+    match handle.remaining() {
+        Some(remaining) => remaining,
+        None if handle.status() == Status::Running => Duration::ZERO,
+        None => Duration::MAX,
+    }
+}
+
+/// Whether this is the timer whose body is calling. Unlike `current::task`, it counts no reference.
+#[inline]
+pub(super) fn is_current(handle: &TaskHandle<()>) -> bool {
+    let is_innermost = scope::find(|scope| match scope {
+        Scope::Running(timer) => Some(timer.downcast_ref() == Some(handle.timer())),
+        _ => None,
+    });
+    is_innermost == Some(true)
+}
