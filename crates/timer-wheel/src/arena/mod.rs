@@ -33,8 +33,9 @@ use crate::lock::{Guard, TryLock};
 use crate::slot::{Class, Slot};
 use crate::sync::{AtomicUsize, Ordering, epoch};
 use cache::{Cache, FreeList, Local, SharedList};
+use page::GROUP;
 use pages::KnownPages;
-use table::Table;
+use table::{Descriptor, Table};
 
 /// The system refused to map a page of slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,32 +161,40 @@ impl<D> Arena<D> {
     }
 
     /// Fills an empty local list: with slots that this thread has freed, or else from its page, from
-    /// another page, or from a new one. If there is no memory for that, any freed slot will do.
+    /// another page, or from a new one. If there is no memory for that, any free slot will do.
     #[cold]
     fn refill(&self, freed: &SharedList, local: &mut Local, class: Class, owner: NonNull<()>) {
         if freed.is_worth_taking() {
             local.slots = freed.take();
         }
         while local.slots.is_empty() {
-            if let Some(descriptor) = local.page {
-                let _guard = epoch::pin();
-                // SAFETY: the table is ours, and the pin keeps the page mapped (rule 1).
-                let page =
-                    unsafe { descriptor.segment().page(descriptor.index()).map(|p| p.0.as_ref()) };
-                let page = page.filter(|page| page.class == class);
-                let taken = page.map_or(0, |page| page.take_free(&mut local.slots));
-                if taken > 0 {
-                    self.references.fetch_add(taken, Ordering::Relaxed);
-                    return;
-                }
-            }
-            local.page = self.table.take_page_with_free_slots(class);
-            local.page = local.page.or_else(|| self.table.add_page(class, owner).ok());
-            if local.page.is_none() {
-                local.slots = freed.take();
-                return;
+            let page = local.page.take().or_else(|| self.table.take_page_with_free_slots(class));
+            let Some(page) = page.or_else(|| self.table.add_page(class, owner).ok()) else { break };
+            if self.take_from(page, class, &mut local.slots) >= GROUP / 2 {
+                local.page = Some(page);
             }
         }
+        if local.slots.is_empty() {
+            local.slots = freed.take();
+        }
+        for page in self.table.descriptors() {
+            if !local.slots.is_empty() {
+                break;
+            }
+            self.take_from(page, class, &mut local.slots);
+        }
+    }
+
+    /// Moves some of a page's free slots to `list`, and returns how many.
+    fn take_from(&self, descriptor: Descriptor, class: Class, list: &mut FreeList) -> usize {
+        let _guard = epoch::pin();
+        // SAFETY: the table is ours, and the pin keeps the page mapped (rule 1).
+        let page = unsafe { descriptor.segment().page(descriptor.index()).map(|p| p.0.as_ref()) };
+        let taken = page.filter(|page| page.class == class).map_or(0, |page| page.take_free(list));
+        if taken > 0 {
+            self.references.fetch_add(taken, Ordering::Relaxed);
+        }
+        taken
     }
 
     /// Where the calling thread puts a slot that it frees. It is borrowed on its own, because the
@@ -278,14 +287,17 @@ fn flush(mut slots: FreeList, flushed: &mut Flushed) {
         }
         let (descriptor, class, (word, whole)) =
             (page.descriptor, page.class, page.free_word(group));
-        let is_wholly_free = word.fetch_or(bits) | bits == whole;
+        let free = word.fetch_or(bits) | bits;
         flushed.references += bits.count_ones() as usize;
 
         // SAFETY: the slots still count as references, so the table lives (rule 2).
         let segment = unsafe { descriptor.segment() };
-        segment.note_free_slots(descriptor.index(), class);
+        // A visit for a few slots costs more than it finds, so up to an eighth may lie unused.
+        if free.count_ones() >= whole.count_ones() / 8 {
+            segment.note_free_slots(descriptor.index(), class);
+        }
         // The first page is kept, so that a small pool never has to wake for a trim.
-        if is_wholly_free && descriptor.number() > 0 {
+        if free == whole && descriptor.number() > 0 {
             segment.needs_trim.set(1 << descriptor.index());
             flushed.needs_trim = true;
         }

@@ -145,6 +145,10 @@ impl Table {
         iter::successors(Some(self.first()), |segment| segment.next())
     }
 
+    pub(super) fn descriptors(&self) -> impl Iterator<Item = Descriptor> {
+        self.segments().flat_map(|segment| Ones(segment.used()).map(|n| segment.descriptor(n)))
+    }
+
     /// The first page from `number` onwards that has its bit in `bits`.
     pub(super) fn find(
         &self,

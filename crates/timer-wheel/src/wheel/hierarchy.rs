@@ -186,7 +186,7 @@ impl Hierarchy {
             let bound = least.map_or(limit, |entry| entry.key.deadline);
             match (self.first, least) {
                 (Some((deadline, bucket)), _) if deadline <= bound => {
-                    self.cascade(store, bucket, SLICE, Resident::IsSorted, budget)?;
+                    self.cascade(store, bucket, CROWDED, Resident::IsSorted, budget)?;
                 }
                 (_, Some(entry)) if !is_current(store, entry) => self.skip_first(store, budget)?,
                 _ => return Ok(least),
@@ -227,7 +227,7 @@ impl Hierarchy {
         budget: &mut Budget,
     ) -> Result<(usize, u64), OutOfBudget> {
         while let Some((_, bucket)) = self.first.filter(|&(deadline, _)| deadline <= time) {
-            self.cascade(store, bucket, SLICE, Resident::IsSorted, budget)?;
+            self.cascade(store, bucket, CROWDED, Resident::IsSorted, budget)?;
         }
         Ok(self.sorted.due_by(time))
     }

@@ -6,6 +6,7 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::mem;
 
 use crate::os;
 
@@ -66,6 +67,9 @@ pub(super) struct Sorted {
     unsorted: Vec<Entry>,
     spares: Vec<Vec<Entry>>,
     len: usize,
+    /// The bucket sort's copy of the entries, and where each of its bins ends.
+    scratch: Vec<Entry>,
+    ends: Vec<u32>,
 }
 
 impl Sorted {
@@ -85,13 +89,43 @@ impl Sorted {
 
     pub(super) fn finish_batch(&mut self) {
         self.len += self.unsorted.len();
-        self.unsorted.sort_unstable_by_key(|entry| Reverse(entry.key.packed()));
+        self.sort();
         let Some(least) = self.unsorted.pop() else { return };
         let mut rest = Vec::new();
         if !self.unsorted.is_empty() {
-            rest = std::mem::replace(&mut self.unsorted, self.spares.pop().unwrap_or_default());
+            rest = mem::replace(&mut self.unsorted, self.spares.pop().unwrap_or_default());
         }
         self.batches.push(Batch { least, rest });
+    }
+
+    /// Puts `unsorted` in falling order. Deadlines within a tick tend to be evenly spread, so a
+    /// bucket sort leaves next to nothing to compare, and takes half the time of a comparison sort.
+    fn sort(&mut self) {
+        let Self { unsorted, scratch, ends, .. } = self;
+        let compare = |entries: &mut [Entry]| {
+            entries.sort_unstable_by_key(|entry| Reverse(entry.key.packed()));
+        };
+        if unsorted.len() < 64 {
+            return compare(unsorted);
+        }
+        let deadlines = unsorted.iter().map(|entry| entry.key.deadline);
+        let (first, last) = deadlines.fold((u64::MAX, 0), |(a, b), d| (a.min(d), b.max(d)));
+        let shift = ((last - first) | 1).ilog2().saturating_sub(unsorted.len().ilog2() + 1);
+        let bin = |entry: &Entry| ((last - entry.key.deadline) >> shift) as usize;
+
+        ends.clear();
+        ends.resize(((last - first) >> shift) as usize + 1, 0);
+        unsorted.iter().for_each(|entry| ends[bin(entry)] += 1);
+        let mut start = 0;
+        ends.iter_mut().for_each(|count| start += mem::replace(count, start));
+        scratch.clone_from(unsorted);
+        for entry in scratch.iter() {
+            let end = &mut ends[bin(entry)];
+            unsorted[*end as usize] = *entry;
+            *end += 1;
+        }
+        let bins = unsorted.chunk_by_mut(|a, b| bin(a) == bin(b));
+        bins.filter(|bin| bin.len() > 1).for_each(compare);
     }
 
     #[inline]
@@ -137,9 +171,11 @@ impl Sorted {
     }
 
     pub(super) fn free_spares(&mut self) {
-        self.spares.drain(..).chain([std::mem::take(&mut self.unsorted)]).for_each(os::discard);
+        self.spares.drain(..).for_each(os::discard);
+        [&mut self.unsorted, &mut self.scratch].map(mem::take).into_iter().for_each(os::discard);
+        os::discard(mem::take(&mut self.ends));
         if self.batches.is_empty() {
-            os::discard(std::mem::take(&mut self.batches).into_vec());
+            os::discard(mem::take(&mut self.batches).into_vec());
         }
     }
 }

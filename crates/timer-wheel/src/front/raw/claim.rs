@@ -76,9 +76,14 @@ impl<'a, H: Host> Cancelling<'a, H> {
     /// The caller owns the payload and gives it up.
     #[inline]
     pub(super) unsafe fn new(timer: &'a Timer<H>, was_handed_back: bool) -> Self {
+        #[inline(never)]
+        unsafe fn drop_with<H: Host>(timer: &Timer<H>, drop_payload: unsafe fn(Slot)) {
+            // SAFETY: as for `new`.
+            H::around_end(timer, || _ = contain(|| unsafe { drop_payload(timer.slot()) }));
+        }
         if let Some(drop_payload) = timer.vtable().drop_payload {
             // SAFETY: the caller's promise.
-            H::around_end(timer, || _ = contain(|| unsafe { drop_payload(timer.slot()) }));
+            unsafe { drop_with(timer, drop_payload) };
         }
         Self { timer, was_handed_back }
     }

@@ -126,7 +126,7 @@ impl<H: Host> Timers<H> {
         Ok((owner, timer))
     }
 
-    #[inline]
+    #[inline(always)]
     fn fill<P: Payload<H>>(
         &self,
         state: State,
