@@ -2,9 +2,13 @@ use std::hint::black_box;
 use std::thread;
 use std::time::Duration;
 
-use scheduled_pool::{Builder, Clock, Invocation, JoinError, Repeat, ScheduledPool, TaskHandle};
+use scheduled_pool::{
+    Builder, Clock, Invocation, JoinError, Repeat, ScheduledPool, TaskHandle, TimerMap,
+};
 
-use super::{AsyncTimer, Contestant, Futures, Intervals, Pool, Scheduler, Spawner, Task, Timers};
+use super::{
+    AsyncTimer, Contestant, Futures, Intervals, Map, Pool, Scheduler, Spawner, Task, Timers,
+};
 use crate::params::{Extra, Params};
 
 const ACCEPTED: &str = "the pool accepts every task";
@@ -125,5 +129,25 @@ impl Intervals for Clock {
         for _ in 0..ticks {
             interval.tick().await;
         }
+    }
+}
+
+impl Map for TimerMap<u64, u64> {
+    fn start(params: &Params, on_expiry: impl Fn(u64) + Send + Sync + 'static) -> Self {
+        let pool = <ScheduledPool as Pool>::start(params);
+        pool.prestart().expect("the workers start");
+        Self::new(&pool, move |_, value| on_expiry(value))
+    }
+
+    fn insert(&self, key: u64, value: u64, delay: Duration) {
+        TimerMap::insert(self, key, value, delay).expect(ACCEPTED);
+    }
+
+    fn remove(&self, key: u64) {
+        TimerMap::remove(self, &key).expect("the key is present");
+    }
+
+    fn reset(&self, key: u64, _: u64, delay: Duration) {
+        assert!(TimerMap::reset(self, &key, delay), "the key is present");
     }
 }

@@ -57,6 +57,7 @@ pub fn run(params: &Params) -> Result<Outcome> {
         (HyperChurn | HyperReset, Ours) => on_timers::<Hyper<scheduled_pool::Clock>>(params)?,
         (HyperChurn | HyperReset, Tokio) => on_timers::<Hyper<TokioTimer>>(params)?,
         (MapChurn | MapReset | MapFire | MapHold | MapPause, contestant) => match contestant {
+            Ours | Plain => maps::run::<scheduled_pool::TimerMap<u64, u64>>(params)?,
             DelayQueue => maps::run::<contestants::DelayQueueMap>(params)?,
             Moka => maps::run::<contestants::Moka>(params)?,
             _ => return unsupported(params),
