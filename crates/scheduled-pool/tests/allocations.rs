@@ -4,9 +4,11 @@ mod support;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Waker};
 
-use scheduled_pool::{Builder, Invocation, ScheduledPool, TaskHandle};
+use scheduled_pool::{Builder, Clock, Invocation, ManualClock, ScheduledPool, Sleep, TaskHandle};
 
 use support::{HOUR, build_manual, ms};
 
@@ -58,7 +60,7 @@ fn echo<const N: usize>(pool: &ScheduledPool) -> TaskHandle<[u8; N]> {
 }
 
 #[test]
-fn small_tasks_cost_no_allocation() {
+fn small_tasks_and_sleeps_cost_no_allocation() {
     let words = [1_u64; 4];
     let series = |pool: &ScheduledPool| {
         pool.schedule_at_fixed_rate(HOUR, HOUR, move || _ = black_box(words)).unwrap()
@@ -78,4 +80,20 @@ fn small_tasks_cost_no_allocation() {
     });
     assert!(allocations_in(decorated, echo::<24>) < TASKS / 50);
     assert!(allocations(echo::<1_000>) >= TASKS, "large tasks are boxed, so the count is wrong");
+    assert!(allocations_of_sleeps() < TASKS / 50);
+}
+
+/// The same while sleeps are made, polled, reset, and woken or dropped.
+fn allocations_of_sleeps() -> usize {
+    let (manual, mut sleeps) = (ManualClock::new(), Vec::with_capacity(TASKS));
+    let (clock, mut context) = (Clock::from(manual.clone()), Context::from_waker(Waker::noop()));
+    let mut is_ready = |sleep: &mut Sleep| Pin::new(sleep).poll(&mut context).is_ready();
+    let before = ALLOCATIONS.load(Relaxed);
+    sleeps.extend((0..TASKS).map(|_| clock.sleep(HOUR)));
+    assert!(!sleeps.iter_mut().any(&mut is_ready));
+    sleeps.iter_mut().step_by(2).for_each(|sleep| sleep.reset(ms(1)));
+    manual.advance(ms(1));
+    assert_eq!(sleeps.iter_mut().map(is_ready).filter(|&is_ready| is_ready).count(), TASKS / 2);
+    sleeps.clear();
+    ALLOCATIONS.load(Relaxed) - before
 }

@@ -75,3 +75,30 @@ impl<T> Drop for Guard<'_, T> {
         self.locked.store(false, Ordering::Release);
     }
 }
+
+#[cfg(all(test, target_os = "linux", not(scheduled_pool_loom)))]
+mod tests {
+    use std::time::{Duration, Instant};
+    use std::{fs, thread};
+
+    use super::*;
+
+    /// A real-time thread that only yielded would keep the holder off its core.
+    #[test]
+    fn a_waiter_goes_to_sleep() {
+        let lock = TryLock::new(());
+        let (sender, paths) = std::sync::mpsc::channel();
+        thread::scope(|scope| {
+            let _guard = lock.lock();
+            scope.spawn(|| {
+                sender.send(fs::canonicalize("/proc/thread-self/status").unwrap()).unwrap();
+                lock.lock();
+            });
+            let (status, give_up) =
+                (paths.recv().unwrap(), Instant::now() + Duration::from_secs(30));
+            while !fs::read_to_string(&status).unwrap().contains("State:\tS") {
+                assert!(Instant::now() < give_up, "the waiter never slept");
+            }
+        });
+    }
+}

@@ -1,6 +1,6 @@
 //! Memory, measured as resident size. Each test runs in a process of its own.
 //!
-//! The full sizes also hold the pool to its three seconds, so they want a quiet machine:
+//! The full sizes are left out by default:
 //!
 //! ```text
 //! cargo test --release -p scheduled-pool --test memory -- --ignored --nocapture --test-threads 1
@@ -9,6 +9,8 @@
 // Other systems take back only whole pages of timers, and count resident memory differently.
 #![cfg(target_os = "linux")]
 
+mod limits;
+#[path = "../support/mod.rs"]
 mod support;
 
 use std::hint::black_box;
@@ -17,7 +19,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use fastrand::Rng;
-use scheduled_pool::{ScheduledPool, TaskHandle};
+use scheduled_pool::{Clock, ScheduledPool, TaskHandle};
 
 use support::{
     HOUR, Latch, PATIENCE, block_worker, build_manual, eventually, manual_pool, ms, secs,
@@ -25,24 +27,25 @@ use support::{
 
 const MIB: f64 = (1 << 20) as f64;
 
+/// How long the guarantees allow for memory to go back. It takes about half a second.
+const LIMIT: Duration = secs(3);
+
 #[derive(Clone, Copy)]
 struct Scale {
     timers: usize,
-    /// How long memory may take to go back.
-    limit: Duration,
 }
 
 macro_rules! at_both_scales {
     ($($test:ident,)*) => {
         mod small {
-            const SCALE: super::Scale = super::Scale { timers: 200_000, limit: super::PATIENCE };
+            const SCALE: super::Scale = super::Scale { timers: 200_000 };
             $(#[test]
             fn $test() {
                 super::isolate(concat!("small::", stringify!($test)), || super::$test(SCALE));
             })*
         }
         mod full {
-            const SCALE: super::Scale = super::Scale { timers: 10_000_000, limit: super::secs(3) };
+            const SCALE: super::Scale = super::Scale { timers: 10_000_000 };
             $(#[test]
             #[ignore = "needs a release build and a gigabyte"]
             fn $test() {
@@ -63,6 +66,9 @@ at_both_scales! {
     a_burst_is_cancelled_around_survivors,
     a_burst_is_cancelled_under_the_manual_clock,
     a_burst_is_handed_back_and_the_pool_is_kept,
+    a_burst_of_large_tasks_passes_beside_many_small_ones,
+    a_burst_of_sleeps_is_dropped,
+    each_survivor_of_a_burst_keeps_at_most_16_kib,
     timers_are_cancelled_or_moved_earlier_while_nothing_is_due,
     timers_are_cancelled_or_moved_earlier_while_every_worker_is_blocked,
     scattered_slots_are_reused,
@@ -107,17 +113,18 @@ impl Gauge {
         let peak = self.read();
         assert!(peak > 16.0 * scale.timers as f64, "the burst took only {peak} bytes");
         end_burst();
-        let end = Instant::now();
-        let left = loop {
-            let left = self.read();
-            if left <= peak / 10.0 || end.elapsed() > scale.limit {
-                break left;
-            }
+        self.assert_falls_to(peak / 10.0);
+    }
+
+    fn assert_falls_to(&self, bytes: f64) {
+        let (peak, start) = (self.read(), Instant::now());
+        let mut left = peak;
+        while left > bytes && start.elapsed() < LIMIT {
             thread::sleep(ms(10));
-        };
-        let (peak, left, time) = (peak / MIB, left / MIB, end.elapsed());
-        eprintln!("{peak:.1} MiB fell to {left:.1} MiB in {time:.2?}");
-        assert!(left <= peak / 10.0 && time <= scale.limit);
+            left = self.read();
+        }
+        eprintln!("{:.1} MiB fell to {:.1} MiB in {:.2?}", peak / MIB, left / MIB, start.elapsed());
+        assert!(left <= bytes, "at most {:.1} MiB may stay", bytes / MIB);
     }
 }
 
@@ -147,7 +154,7 @@ fn ten_times_the_timers_cost_the_same_each(scale: Scale) {
         std::iter::repeat_with(timer_maker(&pool, secs(1), secs(60))).take(timers).for_each(drop);
         clock.advance(Duration::ZERO);
         let (bytes, time) = (gauge.read() / timers as f64, start.elapsed() / timers as u32);
-        eprintln!("{timers} timers: {bytes:.1} bytes and {time:?} each to schedule and file");
+        eprintln!("{timers} timers: {bytes:.1} bytes and {time:?} each to schedule");
         (pool, clock, timers as u64, bytes)
     });
     assert!(pools[1].3 <= 1.1 * pools[0].3);
@@ -208,7 +215,6 @@ fn cancel_burst(
     let (gauge, mut timer) = (Gauge::for_pool(pool), timer_maker(pool, HOUR, HOUR));
     handles.fill_with(|| Some(timer()));
     arrange(&mut handles);
-    // One that is due has the rest filed in the wheel.
     pool.execute(|| ()).unwrap().wait();
     let doomed = &mut handles[..scale.timers - survivors];
     gauge.assert_release(scale, || {
@@ -233,7 +239,7 @@ fn a_burst_is_cancelled_at_random(scale: Scale) {
 
 fn a_burst_is_cancelled_by_a_thread_that_was_busy(scale: Scale) {
     let pool = ScheduledPool::new(2);
-    // This biases the thread's cache to it, which keeps a trim out.
+    // This leaves the thread's cache full of slots that it has been reusing.
     let mut timer = timer_maker(&pool, HOUR, HOUR);
     assert!((0..20_000).all(|_| timer().cancel()));
     cancel_burst(&pool, scale, 0, shuffle);
@@ -255,6 +261,60 @@ fn a_burst_is_handed_back_and_the_pool_is_kept(scale: Scale) {
         let handed_back = pool.shutdown_now();
         assert!(pool.wait_terminated(PATIENCE));
         assert_eq!(handed_back.len(), scale.timers);
+    });
+}
+
+/// Schedules a task that takes the largest size of slot.
+fn large_task(pool: &ScheduledPool, delay: Duration) -> TaskHandle<()> {
+    let bytes = [1_u8; 600];
+    pool.schedule(delay, move || _ = black_box(bytes)).unwrap()
+}
+
+fn a_burst_of_large_tasks_passes_beside_many_small_ones(scale: Scale) {
+    let pool = ScheduledPool::new(1);
+    std::iter::repeat_with(timer_maker(&pool, HOUR, HOUR)).take(scale.timers).for_each(drop);
+    // The wheel takes its memory for these in the background.
+    thread::sleep(secs(1));
+    let (gauge, blocker) = (Gauge::for_pool(&pool), block_worker(&pool));
+    (0..scale.timers / 20).for_each(|_| drop(large_task(&pool, ms(0))));
+    gauge.assert_release(scale, || {
+        blocker.release();
+        pool.execute(|| ()).unwrap().wait();
+    });
+}
+
+fn a_burst_of_sleeps_is_dropped(scale: Scale) {
+    let clock = Clock::system();
+    let mut sleeps: Vec<_> = (0..scale.timers).map(|_| black_box(clock.sleep(ms(0)))).collect();
+    drop(clock.sleep(HOUR));
+    let gauge = Gauge(resident());
+    sleeps.iter_mut().for_each(|sleep| sleep.reset(HOUR));
+    gauge.assert_release(scale, || sleeps.iter_mut().for_each(|sleep| sleep.reset(ms(0))));
+}
+
+fn each_survivor_of_a_burst_keeps_at_most_16_kib(scale: Scale) {
+    let (pool, mut handles) = (ScheduledPool::new(1), shelf(scale.timers));
+    let (gauge, mut timer) = (Gauge::for_pool(&pool), timer_maker(&pool, HOUR, HOUR));
+    handles.fill_with(|| Some(timer()));
+    for chunk in handles.chunks_mut(1_000) {
+        assert!(chunk[1..].iter_mut().all(|handle| handle.take().unwrap().cancel()));
+    }
+    gauge.assert_falls_to((scale.timers / 1_000 * (16 << 10)) as f64);
+}
+
+#[test]
+fn each_of_many_pools_keeps_at_most_512_kib_of_a_small_burst() {
+    isolate("each_of_many_pools_keeps_at_most_512_kib_of_a_small_burst", || {
+        let pools = [(); 30].map(|()| ScheduledPool::new(1));
+        pools.iter().for_each(|pool| _ = Gauge::for_pool(pool));
+        let gauge = Gauge(resident());
+        for pool in &pools {
+            let blocker = block_worker(pool);
+            (0..3_500).for_each(|_| drop(large_task(pool, ms(0))));
+            blocker.release();
+            pool.execute(|| ()).unwrap().wait();
+        }
+        gauge.assert_falls_to(pools.len() as f64 * MIB / 2.0);
     });
 }
 
