@@ -77,6 +77,20 @@ fn blocking_tasks_that_fall_due_after_the_pool_has_shrunk_run_side_by_side() {
 }
 
 #[test]
+fn a_pool_on_a_manual_clock_grows_again_for_a_task_that_is_not_due_yet() {
+    let (pool, clock) = build_manual(workers(2).keep_alive(ms(2)));
+    let gate = Gate::new();
+    pool.schedule(HOUR, gate.task()).unwrap();
+    let later = pool.schedule(2 * HOUR, || ()).unwrap();
+    eventually(|| pool.stats().workers == 1);
+    clock.jump(HOUR);
+    gate.wait_reached();
+    clock.jump(HOUR);
+    assert!(later.wait_timeout(PATIENCE / 2));
+    gate.open();
+}
+
+#[test]
 fn starts_that_failed_when_the_size_was_raised_are_made_up_for() {
     let calls = AtomicUsize::new(0);
     let fail_second = move |start: ThreadStart| match calls.fetch_add(1, SeqCst) {

@@ -104,6 +104,14 @@ impl RawClock {
         }
     }
 
+    /// The real instant at which `time` comes, if that is known.
+    pub(crate) fn real_instant(&self, time: u64) -> Option<Instant> {
+        match self {
+            Self::System => system::timeline().alarm(time),
+            Self::Manual(_) => None,
+        }
+    }
+
     /// The wheel's answer to an idle worker, as the executor is to see it. An answer that is due
     /// already asks for another poll at once, by either clock.
     pub(crate) fn idle(&self, next_due: u64, wake_at: u64) -> (u64, Option<Instant>) {

@@ -1,7 +1,7 @@
 //! What the workers see of the pool.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use executor_core::contain;
 use executor_core::{Executor, Poll, Source, ThreadStart};
@@ -52,8 +52,16 @@ impl Source for Engine {
         next_due != u64::MAX && next_due <= self.shared().clock.now()
     }
 
+    fn instant(&self, time: u64) -> Option<Instant> {
+        self.shared().clock.real_instant(time)
+    }
+
     fn is_drained(&self) -> bool {
         self.shared().is_drained()
+    }
+
+    fn has_work_beyond(&self, busy_workers: usize) -> bool {
+        self.shared().counters.tasks() > busy_workers as u64
     }
 
     fn start_thread(&self, start: ThreadStart) -> io::Result<()> {
