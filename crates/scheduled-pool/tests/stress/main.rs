@@ -11,6 +11,8 @@
 //! | `STRESS_FLAT_MEMORY` | `true` from 30 seconds | print resident memory, and fail if it grows |
 
 mod caller;
+#[cfg(feature = "map")]
+mod map;
 mod probe;
 mod subject;
 
@@ -59,6 +61,11 @@ fn the_contract_holds_under_stress() {
         watchdog.send(Settings::long_lived()).unwrap();
         tasks += long_lived.play_round(rng);
         rounds += 2;
+        #[cfg(feature = "map")]
+        {
+            tasks += map::play_round(rng);
+            rounds += 1;
+        }
 
         let elapsed = start.elapsed();
         if watches_memory && elapsed >= length / MEMORY_REPORTS * (resident.len() as u32 + 1) {
