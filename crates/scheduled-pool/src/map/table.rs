@@ -22,7 +22,7 @@ use hashbrown::HashTable;
 
 use crate::TaskHandle;
 
-const PARTS: usize = 32;
+const PARTS: usize = 64;
 /// A whole table is split when it has to grow with at least this many entries.
 const SPLIT_LEN: usize = 1024;
 /// A split table is made whole again when it is down to this many.
@@ -78,6 +78,7 @@ impl<K, V> Table<K, V> {
         K: Borrow<Q>,
         Q: Eq + ?Sized,
     {
+        self.prefetch(hash);
         self.part(hash).find_mut(hash, |entry| entry.key.borrow() == key)
     }
 
@@ -86,6 +87,20 @@ impl<K, V> Table<K, V> {
         insert_reserved(self.part(hash), hash, entry);
         if let Self::Split { len, .. } = self {
             *len += 1;
+        }
+    }
+
+    /// Starts loading the bucket in which a search for this hash most likely ends, and its timer.
+    ///
+    /// In a large table a search misses the cache twice in a row: for the control bytes, and then
+    /// for the bucket that they point to. Here the bucket's address does not depend on those bytes,
+    /// so the processor can load both at once. A wrong guess only costs time.
+    fn prefetch(&self, hash: u64) {
+        if let Self::Split { parts, .. } = self {
+            let part = &parts[part_index(hash)];
+            if let Some(entry) = part.get_bucket(hash as usize & (part.num_buckets() - 1)) {
+                entry.timer.timer().prefetch();
+            }
         }
     }
 
@@ -112,6 +127,7 @@ impl<K: Hash, V> Table<K, V> {
         is_wanted: impl Fn(&Entry<K, V>) -> bool,
         hasher: &RandomState,
     ) -> Option<Entry<K, V>> {
+        self.prefetch(hash);
         let part = self.part(hash);
         let (entry, _) = part.find_entry(hash, is_wanted).ok()?.remove();
         let mut should_shrink = part.num_buckets() > (part.len() + 1) * MAX_BUCKETS_PER_ENTRY;
