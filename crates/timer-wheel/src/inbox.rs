@@ -27,13 +27,15 @@
 
 use std::array;
 
-use crate::sync::{AtomicUsize, Ordering, SeqCstU64, fence_after_rmw, size};
+use crate::sync::{AtomicIsize, Ordering, SeqCstU64, fence_after_rmw, size};
 
 /// How many pages a segment has.
 pub(crate) const SEGMENT_PAGES: usize = size(64, 2);
 
 /// This many dirty pages would keep a due timer waiting, so the driver drains them early.
-const BACKLOG: usize = size(4, 64);
+const BACKLOG: u64 = size(4, 64) as u64;
+/// The time that is allowed for draining a page, in nanoseconds: a few times what it takes.
+const LEAD_PER_PAGE: u64 = 100_000;
 
 /// No dirty slot below this node is due earlier. It may be lower than it need be.
 pub(crate) struct MinDeadline(SeqCstU64);
@@ -45,13 +47,13 @@ impl Default for MinDeadline {
 }
 
 impl MinDeadline {
-    /// Says whether the node was clean before.
+    /// Returns the old value, if that had to be lowered.
     #[inline]
-    fn lower(&self, deadline: u64) -> bool {
+    fn lower(&self, deadline: u64) -> Option<u64> {
         if self.0.load() <= deadline {
-            return false;
+            return None;
         }
-        self.0.fetch_min(deadline) == u64::MAX
+        Some(self.0.fetch_min(deadline))
     }
 
     fn reset(&self) {
@@ -63,13 +65,13 @@ impl MinDeadline {
 
 /// The nodes of one segment and of its pages.
 pub(crate) struct SegmentInbox {
-    pub(crate) whole: MinDeadline,
+    pub(crate) min: MinDeadline,
     pub(crate) pages: [MinDeadline; SEGMENT_PAGES],
 }
 
 impl Default for SegmentInbox {
     fn default() -> Self {
-        Self { whole: MinDeadline::default(), pages: array::from_fn(|_| MinDeadline::default()) }
+        Self { min: MinDeadline::default(), pages: array::from_fn(|_| MinDeadline::default()) }
     }
 }
 
@@ -84,9 +86,9 @@ pub(crate) struct Path<'a> {
 
 #[derive(Default)]
 pub(crate) struct Inbox {
-    whole: MinDeadline,
+    min: MinDeadline,
     /// It only guides upkeep. It lags behind the tree, and so can be below zero for a moment.
-    dirty_pages: AtomicUsize,
+    dirty_pages: AtomicIsize,
 }
 
 /// What came of [`Inbox::drain`].
@@ -100,37 +102,48 @@ pub(crate) struct Drained {
 impl Inbox {
     #[inline]
     pub(crate) fn min_deadline(&self) -> u64 {
-        self.whole.0.load()
+        self.min.0.load()
     }
 
     /// Marks a slot whose deadline the caller has stored before a fence. Returns the time by which
-    /// the driver must look: the deadline, or zero each time that a backlog has doubled.
+    /// the driver must look.
     #[inline]
     pub(crate) fn mark(&self, path: &Path<'_>, deadline: u64) -> u64 {
         path.word.set(path.bit);
-        let is_newly_dirty = path.page.lower(deadline);
+        let before = path.page.lower(deadline);
         path.segment.lower(deadline);
-        let mut look_by = deadline;
-        if is_newly_dirty {
-            let pages = self.dirty_pages.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
-            if pages >= BACKLOG && pages.is_power_of_two() {
-                look_by = 0;
-            }
-        }
+        let look_by = before.map_or(deadline, |before| self.allow_for_backlog(before, deadline));
         self.request_look_by(look_by);
         look_by
+    }
+
+    /// The caller has lowered a page's minimum from `before` to `deadline`. With a backlog, the
+    /// driver must come early enough to drain all of it first. Each time that the backlog has
+    /// doubled it must come at once, to plan for that.
+    #[cold]
+    fn allow_for_backlog(&self, before: u64, deadline: u64) -> u64 {
+        let is_newly_dirty = before == u64::MAX;
+        let pages = match is_newly_dirty {
+            true => self.dirty_pages.fetch_add(1, Ordering::Relaxed) + 1,
+            false => self.dirty_pages.load(Ordering::Relaxed),
+        };
+        match u64::try_from(pages) {
+            Ok(..BACKLOG) | Err(_) => deadline,
+            Ok(pages) if is_newly_dirty && pages.is_power_of_two() => 0,
+            Ok(pages) => deadline.saturating_sub(pages * LEAD_PER_PAGE),
+        }
     }
 
     /// Keeps the minimum deadline at or below `time` until the next drain, and passes a fence. The
     /// caller then wakes a sleeper, which passes a fence of its own before it reads the minimum.
     #[inline]
     pub(crate) fn request_look_by(&self, time: u64) {
-        self.whole.lower(time);
+        self.min.lower(time);
         fence_after_rmw();
     }
 
     pub(crate) fn has_backlog(&self) -> bool {
-        self.dirty_pages.load(Ordering::Relaxed) as isize >= BACKLOG as isize
+        self.dirty_pages.load(Ordering::Relaxed) >= BACKLOG as isize
     }
 
     /// For the driver. Calls `take_page` with each page from `first_page` onwards that may have a
@@ -144,11 +157,11 @@ impl Inbox {
     ) -> Drained {
         let is_due = |deadline| deadline <= limit && deadline != u64::MAX;
         let (mut has_budget, mut stopped_at, mut left_in_all) = (true, None, u64::MAX);
-        self.whole.reset();
+        self.min.reset();
         for (segment, base) in segments.zip((0..).step_by(SEGMENT_PAGES)) {
-            let mut left = segment.whole.0.load();
+            let mut left = segment.min.0.load();
             if is_due(left) && stopped_at.is_none() && base + SEGMENT_PAGES > first_page {
-                segment.whole.reset();
+                segment.min.reset();
                 left = u64::MAX;
                 for (page, number) in segment.pages.iter().zip(base..) {
                     let deadline = page.0.load();
@@ -164,11 +177,11 @@ impl Inbox {
                     }
                 }
                 // What was passed over is marked again, as a caller would.
-                segment.whole.lower(left);
+                segment.min.lower(left);
             }
             left_in_all = left_in_all.min(left);
         }
-        self.whole.lower(left_in_all);
+        self.min.lower(left_in_all);
         Drained { stopped_at, arrival: Some(self.min_deadline()).filter(|&min| min < left_in_all) }
     }
 }

@@ -10,10 +10,10 @@ use std::ptr::{self, NonNull};
 use super::table::Descriptor;
 use crate::lock::TryLock;
 use crate::slot::{CLASSES, Header, Slot};
-use crate::sync::{AtomicPtr, AtomicU8, Ordering, size};
+use crate::sync::{AtomicPtr, AtomicUsize, Ordering, size};
 
 /// How many freed slots of one class a cache holds before they are flushed to their pages.
-const CAPACITY: u8 = size(32, 2) as u8;
+const CAPACITY: usize = size(32, 2);
 
 /// Stands in the head of a list that is closed. No slot has this address.
 const CLOSED: *mut Header = ptr::without_provenance_mut(1);
@@ -53,11 +53,13 @@ impl FreeList {
     }
 }
 
+/// It can be freed while `push` is returning. As for `Arc`'s count, that is sound only because every
+/// byte of it is atomic, so it must have no padding.
 #[derive(Default)]
 pub(crate) struct SharedList {
     head: AtomicPtr<Header>,
     /// An estimate, which threads that share the list may each overwrite.
-    len: AtomicU8,
+    len: AtomicUsize,
 }
 
 impl SharedList {

@@ -278,6 +278,7 @@ fn flush(mut slots: FreeList, flushed: &mut Flushed) {
         let page = unsafe { Page::of(first) };
         let (group, mut bits) = page.locate(first);
         loop {
+            flushed.references += 1;
             next = slots.pop();
             let on_page = next.filter(|&slot| Page::address_of(slot) == Page::address_of(first));
             match on_page.map(|slot| page.locate(slot)) {
@@ -285,19 +286,17 @@ fn flush(mut slots: FreeList, flushed: &mut Flushed) {
                 _ => break,
             }
         }
-        let (descriptor, class, (word, whole)) =
-            (page.descriptor, page.class, page.free_word(group));
+        let (descriptor, class, (word, all)) = (page.descriptor, page.class, page.free_word(group));
         let free = word.fetch_or(bits) | bits;
-        flushed.references += bits.count_ones() as usize;
 
         // SAFETY: the slots still count as references, so the table lives (rule 2).
         let segment = unsafe { descriptor.segment() };
         // A visit for a few slots costs more than it finds, so up to an eighth may lie unused.
-        if free.count_ones() >= whole.count_ones() / 8 {
+        if free == all || free.count_ones() as usize >= GROUP / 8 {
             segment.note_free_slots(descriptor.index(), class);
         }
         // The first page is kept, so that a small pool never has to wake for a trim.
-        if free == whole && descriptor.number() > 0 {
+        if free == all && descriptor.number() > 0 {
             segment.needs_trim.set(1 << descriptor.index());
             flushed.needs_trim = true;
         }

@@ -52,6 +52,14 @@ pub(super) struct Slots {
 }
 
 impl Slots {
+    pub(super) const NONE: Self = Self { first: Slot(NonNull::dangling()), bytes_each: 0, len: 0 };
+
+    /// Where a slot would be, if there is one with this index.
+    #[inline]
+    pub(super) fn address(self, index: usize) -> *const u8 {
+        self.first.0.as_ptr().wrapping_byte_add(index * self.bytes_each as usize).cast()
+    }
+
     #[inline]
     pub(super) fn get(self, index: usize) -> Option<Slot> {
         // SAFETY: `Page::map` chose `len` so that every slot lies inside the page.
@@ -64,7 +72,7 @@ impl Slots {
     }
 
     /// The bits of a group with every slot in it. The last group may be short.
-    fn whole(self, group: usize) -> u64 {
+    fn mask(self, group: usize) -> u64 {
         let slots = (self.len as usize).saturating_sub(group * GROUP).min(GROUP);
         u64::MAX.checked_shr(64 - slots as u32).unwrap_or(0)
     }
@@ -100,7 +108,7 @@ impl Page {
                 slots,
                 released: AtomicU64::new(0),
                 dirty: Aligned(array::from_fn(|_| SeqCstU64::new(0))),
-                free: Aligned(array::from_fn(|group| SeqCstU64::new(slots.whole(group)))),
+                free: Aligned(array::from_fn(|group| SeqCstU64::new(slots.mask(group)))),
             });
             // Zeros make a vacant slot, so memory is not touched before it is needed.
             if !ZERO_IS_VALID {
@@ -152,12 +160,13 @@ impl PageHeader {
         // SAFETY: a page is only used while its arena lives.
         let inbox = unsafe { &self.descriptor.segment().inbox };
         let page = &inbox.pages[self.descriptor.index()];
-        Path { word: &self.dirty.0[group], bit, page, segment: &inbox.whole }
+        Path { word: &self.dirty.0[group], bit, page, segment: &inbox.min }
     }
 
-    /// The bits of the slots of a group that may hold a timer. The others may not be resident.
+    /// The bits of the slots of a group that may hold a timer. Reading the others would make the
+    /// system map memory that has been given back.
     pub(super) fn in_use(&self, group: usize) -> u64 {
-        self.slots.whole(group) & !self.free.0[group].load()
+        self.slots.mask(group) & !self.free.0[group].load()
     }
 
     /// Moves about a group's worth of free slots to `list`, and returns how many.
@@ -167,8 +176,9 @@ impl PageHeader {
         for (group, bits) in taken.iter_mut().enumerate().take(self.slots.groups()) {
             *bits = self.free.0[group].take(u64::MAX);
             count += bits.count_ones() as usize;
-            if *bits == self.slots.whole(group) {
-                // One write now spares each insertion its own. A needless mark only costs a glance.
+            if *bits == self.slots.mask(group) {
+                // Each of these slots would set its own bit when it is filled, so we set them all with
+                // one write. The driver passes over a dirty slot that holds no timer.
                 self.dirty.0[group].set(*bits);
             }
             if count >= GROUP / 2 {
@@ -191,7 +201,7 @@ impl PageHeader {
     /// The word that the free slots of a group go back to, and its value once they all have. The
     /// caller's slots may be all that keeps the page mapped, so it must not use `self` afterwards.
     pub(super) fn free_word(&self, group: usize) -> (&SeqCstU64, u64) {
-        (&self.free.0[group], self.slots.whole(group))
+        (&self.free.0[group], self.slots.mask(group))
     }
 
     /// Gives the memory of wholly free groups back to the system. If that is all of them, it returns
@@ -202,7 +212,7 @@ impl PageHeader {
     /// The caller is the driver, and is not looking at any slot.
     pub(super) unsafe fn trim(&self) -> bool {
         let groups = self.slots.groups();
-        let is_taken = |&group: &usize| self.free.0[group].take_all(self.slots.whole(group));
+        let is_taken = |&group: &usize| self.free.0[group].take_all(self.slots.mask(group));
         let taken = (0..groups).filter(is_taken).fold(0, |mask, group| mask | 1 << group);
         let released = self.released.swap(taken, Ordering::Relaxed);
         let mut rest: u64 = taken;
@@ -219,7 +229,7 @@ impl PageHeader {
         if taken.count_ones() as usize == groups {
             return true;
         }
-        Ones(taken).for_each(|group| self.free.0[group].set(self.slots.whole(group)));
+        Ones(taken).for_each(|group| self.free.0[group].set(self.slots.mask(group)));
         false
     }
 

@@ -7,7 +7,7 @@
 
 use std::marker::PhantomData;
 
-use super::page::{GROUP, Ones, Page, PageHeader, Slots};
+use super::page::{GROUP, Ones, PAGE_BYTES, Page, PageHeader, Slots};
 use super::table::{INDEX_BITS, Segment, Table};
 use crate::inbox::{SEGMENT_PAGES, SegmentInbox};
 use crate::os;
@@ -19,11 +19,13 @@ use crate::wheel::{BucketId, Record, SortKey, Store};
 /// The driver's own copy of the page table, by page number. It has every page that the driver has
 /// taken ids from and has not retired since.
 #[derive(Default)]
-pub(super) struct KnownPages(Vec<Option<Slots>>);
+pub(super) struct KnownPages(Vec<Slots>);
 
 pub(crate) struct Pages<'a> {
     table: &'a Table,
     known: &'a mut KnownPages,
+    /// Two threads that shared this could both take themselves for the driver.
+    not_sync: PhantomData<*mut ()>,
 }
 
 /// A slot that stays mapped for `'a`, and proof that this thread is its driver. The slot may be
@@ -36,20 +38,26 @@ impl<'a> Pages<'a> {
     ///
     /// The two belong to one arena, and the caller holds its driver's role.
     pub(super) unsafe fn new(table: &'a Table, known: &'a mut KnownPages) -> Self {
-        Self { table, known }
+        Self { table, known, not_sync: PhantomData }
     }
 
+    /// The slots of an id's page, and its index there.
     #[inline]
-    fn slots(&self, id: u32) -> Option<Slots> {
-        *self.known.0.get(id as usize >> INDEX_BITS)?
+    fn locate(&self, id: u32) -> Option<(Slots, usize)> {
+        Some((*self.known.0.get(id as usize >> INDEX_BITS)?, id as usize % (1 << INDEX_BITS)))
     }
 
     #[inline]
     pub(crate) fn slot(&self, id: u32) -> Option<SlotRef<'_>> {
         #[cfg(test)]
         work::count(1);
-        let slot = self.slots(id)?.get(id as usize % (1 << INDEX_BITS))?;
-        Some(SlotRef(slot, PhantomData))
+        let (slots, index) = self.locate(id)?;
+        Some(SlotRef(slots.get(index)?, PhantomData))
+    }
+
+    /// About how many segments a drain walks through.
+    pub(crate) fn segments(&self) -> usize {
+        self.known.0.len() / SEGMENT_PAGES + 1
     }
 
     pub(crate) fn inboxes(&self) -> impl Iterator<Item = &'a SegmentInbox> + use<'a> {
@@ -58,16 +66,18 @@ impl<'a> Pages<'a> {
 
     fn header(&mut self, number: usize) -> Option<&PageHeader> {
         if self.known.0.len() <= number {
-            self.known.0.resize(number + 1, None);
+            self.known.0.resize(number + 1, Slots::NONE);
         }
-        if self.known.0[number].is_none() {
-            let segment = self.table.segments().nth(number / SEGMENT_PAGES)?;
+        if let Some(slot) = self.known.0[number].get(0) {
             // SAFETY: only we can retire the page (arena rule 1).
-            self.known.0[number] =
-                Some(unsafe { segment.page(number % SEGMENT_PAGES)?.0.as_ref() }.slots);
+            return Some(unsafe { Page::of(slot) });
         }
+        let page =
+            self.table.segments().nth(number / SEGMENT_PAGES)?.page(number % SEGMENT_PAGES)?;
         // SAFETY: as above.
-        Some(unsafe { Page::of(self.known.0[number]?.get(0)?) })
+        let header = unsafe { page.0.as_ref() };
+        self.known.0[number] = header.slots;
+        Some(header)
     }
 
     /// Clears a page's dirty bits, and adds their slots to `ids`.
@@ -111,7 +121,9 @@ impl<'a> Pages<'a> {
             unsafe {
                 let class = page.0.as_ref().class;
                 if page.0.as_ref().trim() {
-                    self.known.0.get_mut(number).map(Option::take);
+                    if let Some(slots) = self.known.0.get_mut(number) {
+                        *slots = Slots::NONE;
+                    }
                     segment.retire(index, page);
                 } else {
                     // A caller may have found no free slots while we held them.
@@ -135,18 +147,23 @@ impl Store for Pages<'_> {
 
     #[inline]
     fn prefetch(&self, id: u32) {
-        if let Some(SlotRef(slot, _)) = self.slot(id) {
-            os::prefetch(slot.0.as_ptr().cast());
-            os::prefetch(slot.0.as_ptr().wrapping_add(1).cast::<u8>().wrapping_sub(1));
+        if let Some((slots, index)) = self.locate(id) {
+            os::prefetch(slots.address(index));
+            // A header can straddle two lines.
+            os::prefetch(slots.address(index).wrapping_add(size_of::<Header>()));
         }
     }
 
     #[inline]
     fn prefetch_payload(&self, id: u32) {
-        if let (Some(SlotRef(slot, _)), Some(slots)) = (self.slot(id), self.slots(id)) {
-            let (start, last) = (slot.0.as_ptr().cast::<u8>(), slots.bytes_each as usize - 1);
-            (0..last).step_by(64).chain([last]).for_each(|at| os::prefetch(start.wrapping_add(at)));
-            os::prefetch(Page::address_of(slot).cast());
+        if let Some((slots, index)) = self.locate(id) {
+            let (mut line, end) = (slots.address(index), slots.address(index + 1));
+            // Every page has its header at the start, and a claim reads that too.
+            os::prefetch(line.map_addr(|address| address & !(PAGE_BYTES - 1)));
+            while line < end {
+                os::prefetch(line);
+                line = line.map_addr(|address| (address | 63) + 1);
+            }
         }
     }
 }

@@ -45,8 +45,8 @@ pub enum Poll<H: Host> {
     Again,
     /// Another thread is polling.
     Busy,
-    /// Nothing is due, or what is due is worth holding back for less than a tick. Only a `next_due`
-    /// that lies ahead means the former.
+    /// There is no timer to fire now. If `next_due` has passed, one is due all the same, and is
+    /// being held back for less than a tick.
     Idle {
         /// This answer holds while [`Timers::next_due`] is no earlier than this.
         next_due: u64,
@@ -89,7 +89,10 @@ impl<H: Host> Timers<H> {
     pub fn poll(&self, clock: impl FnOnce() -> u64) -> Poll<H> {
         // Declared first, so that it is dropped after the role.
         let mut unclaimed = None;
-        let Some(mut role) = self.shared().arena.try_lock() else { return Poll::Busy };
+        let Some(mut role) = self.shared().arena.try_lock() else {
+            self.shared().poller_is_waiting.store(true, Ordering::Relaxed);
+            return Poll::Busy;
+        };
         let mut step = Step::new(self.shared(), &mut role);
         if step.driver.hand_backs > 0 {
             return Poll::Busy;
@@ -153,25 +156,27 @@ impl<'a, H: Host> Step<'a, H> {
         clock: impl FnOnce() -> u64,
         unclaimed: &mut Option<Timer<H>>,
     ) -> Result<Poll<H>, OutOfBudget> {
-        let mut first = self.first_due(self.driver.now)?;
-        if first.is_none() {
+        let mut clock = Some(clock);
+        loop {
+            if let Some(entry) = self.first_due(self.driver.now)? {
+                return Ok(self.claim(entry, unclaimed).map_or(Poll::Again, Poll::Due));
+            }
+            let Some(clock) = clock.take() else { return self.plan_sleep() };
             self.driver.now = clock();
             self.note_requests();
-            if self.driver.pacing.is_outrun() {
+            if self.driver.pacing.is_right_behind_a_caller() {
                 return Ok(self.let_callers_get_ahead());
             }
             self.catch_up_on_upkeep()?;
-            first = self.first_due(self.driver.now)?;
         }
-        let Some(entry) = first else { return self.plan_sleep() };
-        Ok(self.claim(entry, unclaimed).map_or(Poll::Again, Poll::Due))
     }
 
     /// Step 1: the wheel's least entry that is due by `limit`, with no dirty slot due sooner.
     #[inline]
     fn first_due(&mut self, limit: u64) -> Result<Option<Entry>, OutOfBudget> {
         loop {
-            // Going past the inbox would leave its timers behind the wheel, all in one bucket.
+            // We ask the wheel for nothing later than the inbox's minimum. If the wheel moved past
+            // dirty timers, they would all go into its current bucket and make one long sort.
             let inbox = self.shared.inbox.min_deadline();
             let first =
                 self.driver.wheel.first_due(&self.pages, limit.min(inbox), &mut self.budget)?;
@@ -182,29 +187,29 @@ impl<'a, H: Host> Step<'a, H> {
         }
     }
 
-    /// Steps 2 to 5.
+    /// Steps 2 to 5. After a failure the entry stays, and the next step finds out what became of it.
     #[inline]
     fn claim(&mut self, entry: Entry, unclaimed: &mut Option<Timer<H>>) -> Option<Claim<H>> {
-        let Some(timer) = Timer::acquire(self.shared, self.pages.slot(entry.id)?) else {
+        let Some(timer) =
+            self.pages.slot(entry.id).and_then(|slot| Timer::acquire(self.shared, slot))
+        else {
             // It has ended, or it is still being inserted and its mark will bring it back.
             self.driver.wheel.remove_first(&self.pages);
             return None;
         };
-        let claim = Reservation::new(timer, entry.key).and_then(|reservation| {
-            let is_clear = self.shared.inbox.min_deadline() > entry.key.deadline;
-            if !is_clear && !self.is_least_after_drain(entry) {
-                return Err(reservation.undo());
-            }
-            self.driver.wheel.remove_first(&self.pages);
-            let slot = self.pages.slot(entry.id).expect("a reference keeps its page");
-            let claim = reservation.start(slot);
-            if claim.is_err() {
-                // A postponed timer was relying on the entry.
-                self.driver.wheel.insert(&self.pages, entry.id);
-            }
-            claim
-        });
-        claim.map_err(|timer| *unclaimed = Some(timer)).ok()
+        self.reserve_and_start(timer, entry).map_err(|timer| *unclaimed = Some(timer)).ok()
+    }
+
+    #[inline]
+    fn reserve_and_start(&mut self, timer: Timer<H>, entry: Entry) -> Result<Claim<H>, Timer<H>> {
+        let reservation = Reservation::new(timer, entry.key)?;
+        let is_clear = self.shared.inbox.min_deadline() > entry.key.deadline;
+        if !is_clear && !self.is_least_after_drain(entry) {
+            return Err(reservation.undo());
+        }
+        let claim = reservation.start(self.pages.slot(entry.id))?;
+        self.driver.wheel.remove_first(&self.pages);
+        Ok(claim)
     }
 
     /// Step 4. The entry's timer is reserved, so the wheel must not be asked to check it.
@@ -230,7 +235,7 @@ impl<'a, H: Host> Step<'a, H> {
         driver.wheel.advance(driver.now.min(shared.inbox.min_deadline()));
         // Until `publish`, neither the inbox nor this word would cover what is being moved.
         shared.driver_due.store(0, Ordering::Relaxed);
-        budget.spend(1);
+        budget.spend(pages.segments());
         let drained = shared.inbox.drain(pages.inboxes(), first_page, limit, |page| {
             pages.take_dirty(page, &mut driver.dirty);
             driver.wheel.insert_all(pages, &driver.dirty);
@@ -247,7 +252,8 @@ impl<'a, H: Host> Step<'a, H> {
     #[inline]
     pub(super) fn publish(&self) {
         let wheel = self.driver.wheel.min_deadline().unwrap_or(u64::MAX);
-        // `next_due` may have read the inbox before a drain put back what it had passed over.
+        // A thread in `next_due` may have read the inbox in the middle of a drain, when it looked
+        // clean. It reads this word next, so this must cover the pages that the drain left dirty.
         let due = wheel.min(self.upkeep_at()).min(self.shared.inbox.min_deadline());
         self.shared.driver_due.store(due, Ordering::Relaxed);
     }

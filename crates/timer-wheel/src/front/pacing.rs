@@ -11,7 +11,7 @@ const RECHECK: u64 = 1_000_000;
 
 /// When this many drains in a row have each ended with another timer due, and each came within
 /// `BACK_TO_BACK` of the last, the driver pauses.
-const OUTRUN_DRAIN_STREAK: u32 = 8;
+const DUE_ARRIVAL_STREAK: u32 = 8;
 const BACK_TO_BACK: u64 = 20_000;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(super) struct Pacing {
     planned_for: u64,
     earlier_deadline_streak: u32,
     drained_at: u64,
-    outrun_drain_streak: u32,
+    due_arrival_streak: u32,
 }
 
 impl Pacing {
@@ -43,22 +43,22 @@ impl Pacing {
 
     /// Notes a drain, and the earliest deadline that arrived while it went on.
     pub(super) fn note_drain(&mut self, now: u64, arrival: Option<u64>) {
-        let is_outrun = arrival.is_some_and(|deadline| deadline < now + BACK_TO_BACK)
+        let is_close = arrival.is_some_and(|deadline| deadline < now + BACK_TO_BACK)
             && now.abs_diff(self.drained_at) < BACK_TO_BACK;
-        extend(&mut self.outrun_drain_streak, is_outrun);
+        extend(&mut self.due_arrival_streak, is_close);
         self.drained_at = now;
     }
 
     /// Whether the driver is right behind a caller that floods it with due timers. It then takes
     /// each cache line from the caller just before that writes to it, which slows both severalfold.
     #[inline]
-    pub(super) fn is_outrun(&self) -> bool {
-        self.outrun_drain_streak >= OUTRUN_DRAIN_STREAK
+    pub(super) fn is_right_behind_a_caller(&self) -> bool {
+        self.due_arrival_streak >= DUE_ARRIVAL_STREAK
     }
 
     /// The time to sleep until, so that such a caller gets ahead.
     pub(super) fn pause_for_callers(&mut self, now: u64, next_due: u64) -> u64 {
-        self.outrun_drain_streak = 0;
+        self.due_arrival_streak = 0;
         now.saturating_add(SHORT_HOLD).clamp(next_due, self.held_until(next_due))
     }
 
@@ -88,18 +88,18 @@ mod tests {
     /// Drains every `interval`, while a timer arrives that is `delay` ahead.
     fn after_drains(interval: u64, delay: Option<u64>) -> Pacing {
         let mut pacing = Pacing::new(TICK);
-        for now in (1..=2 * u64::from(OUTRUN_DRAIN_STREAK)).map(|drain| drain * interval) {
+        for now in (1..=2 * u64::from(DUE_ARRIVAL_STREAK)).map(|drain| drain * interval) {
             pacing.note_drain(now, delay.map(|delay| now + delay));
         }
         pacing
     }
 
     #[test]
-    fn only_quick_drains_during_which_due_timers_arrive_are_outrun() {
-        assert!(after_drains(1_000, Some(0)).is_outrun());
-        assert!(!after_drains(TICK, Some(0)).is_outrun());
-        assert!(!after_drains(1_000, Some(TICK)).is_outrun());
-        assert!(!after_drains(1_000, None).is_outrun());
+    fn only_quick_drains_during_which_due_timers_arrive_are_right_behind_a_caller() {
+        assert!(after_drains(1_000, Some(0)).is_right_behind_a_caller());
+        assert!(!after_drains(TICK, Some(0)).is_right_behind_a_caller());
+        assert!(!after_drains(1_000, Some(TICK)).is_right_behind_a_caller());
+        assert!(!after_drains(1_000, None).is_right_behind_a_caller());
     }
 
     #[test]
@@ -108,7 +108,7 @@ mod tests {
         for next_due in [0, now - TICK / 3, now, now + TICK, u64::MAX] {
             let mut pacing = after_drains(1_000, Some(0));
             assert!(pacing.pause_for_callers(now, next_due) - next_due < TICK);
-            assert!(!pacing.is_outrun());
+            assert!(!pacing.is_right_behind_a_caller());
         }
     }
 }

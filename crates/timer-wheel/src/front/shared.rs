@@ -10,7 +10,7 @@ use super::raw::Clones;
 use super::upkeep::TrimRequest;
 use crate::arena::Arena;
 use crate::inbox::{Inbox, Path};
-use crate::sync::{AtomicU64, Ordering};
+use crate::sync::{AtomicBool, AtomicU64, Ordering};
 use crate::time::NEVER;
 
 /// The settings of a [`Timers`](super::Timers).
@@ -46,6 +46,8 @@ pub(super) struct Shared<H> {
     pub(super) inbox: CachePadded<Inbox>,
     /// When the driver next has work that the inbox's minimum deadline may not show.
     pub(super) driver_due: CachePadded<AtomicU64>,
+    /// Set by a poller that has found the role taken, so that a sweep gives way to it.
+    pub(super) poller_is_waiting: CachePadded<AtomicBool>,
     pub(super) trim: TrimRequest,
     pub(super) clones: Clones,
     /// The source of sequence numbers, unless the clock is.
@@ -59,6 +61,7 @@ impl<H: Host> Shared<H> {
             arena: Arena::new(Driver::new(config)),
             inbox: CachePadded::default(),
             driver_due: CachePadded::new(AtomicU64::new(u64::MAX)),
+            poller_is_waiting: CachePadded::default(),
             trim: TrimRequest::new(),
             clones,
             counter: (!config.clock_is_fine).then(CachePadded::default),

@@ -12,9 +12,11 @@
 //! Whichever fence comes second, its thread sees the other's write. So either the sweep finds the
 //! timer as it now is, or the caller finds the flag and deals with the timer itself.
 
+use super::driver::Driver;
+use super::shared::Shared;
 use super::{Host, State, Timer, Timers};
-use crate::arena::{Pages, SlotRef};
-use crate::sync::{Ordering, fence};
+use crate::arena::{Role, SlotRef};
+use crate::sync::{Ordering, back_off, fence};
 
 impl<H: Host> Timers<H> {
     /// The live timers that `wanted` picks, given their state and whether they repeat. Either can
@@ -25,7 +27,8 @@ impl<H: Host> Timers<H> {
         self.sweep(look, |group| {
             group.retain(|&(_, state, repeats)| wanted(state, repeats));
             if !group.is_empty() {
-                let mut role = shared.arena.lock();
+                found.reserve(group.len());
+                let mut role = self.lock_after_pollers();
                 let (pages, _) = role.split();
                 let slots = group.iter().flat_map(|&(id, ..)| pages.slot(id));
                 found.extend(slots.flat_map(|slot| Timer::acquire(shared, slot)));
@@ -70,12 +73,11 @@ impl<H: Host> Timers<H> {
         look: impl Fn(u32, SlotRef<'_>) -> Option<T>,
         mut after_group: impl FnMut(&mut Vec<T>),
     ) {
-        let arena = &self.shared().arena;
         fence(Ordering::SeqCst);
         let (mut next, mut seen) = ((0, 0), Vec::new());
         loop {
-            let mut role = arena.lock();
-            let mut pages: Pages<'_> = role.split().0;
+            let mut role = self.lock_after_pollers();
+            let mut pages = role.split().0;
             let Some(ids) = pages.next_group_in_use(&mut next) else { break };
             seen.extend(ids.flat_map(|id| look(id, pages.slot(id)?)));
             drop(role);
@@ -83,5 +85,16 @@ impl<H: Host> Timers<H> {
             seen.clear();
         }
         self.shared().trim_if_unpolled();
+    }
+
+    /// A poller tries the role a few times and then sleeps. If we took it again at once after each
+    /// group, it could miss every time.
+    fn lock_after_pollers(&self) -> Role<'_, Driver> {
+        let Shared { poller_is_waiting, arena, .. } = self.shared();
+        if poller_is_waiting.load(Ordering::Relaxed) {
+            poller_is_waiting.store(false, Ordering::Relaxed);
+            back_off(7);
+        }
+        arena.lock()
     }
 }

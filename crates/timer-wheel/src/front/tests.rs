@@ -300,3 +300,44 @@ fn slices_that_are_cut_short_give_what_a_heap_gives() {
     }
     assert!(interruptions > 200, "only {interruptions} steps were cut short");
 }
+
+/// Polls at one time until the driver has nothing left to do.
+fn settle(timers: &Timers<Log>, now: u64) {
+    let is_idle = (0..1_000).any(|_| matches!(timers.poll(|| now), Poll::Idle { .. }));
+    assert!(is_idle, "upkeep never ends");
+}
+
+#[test]
+fn upkeep_ends_when_the_later_of_two_sorted_crowds_is_cancelled() {
+    let (timers, now) = (Timers::new(Log::default(), Config::manual()), Timeline::ORIGIN);
+    let insert = |deadline| timers.insert(deadline, 0, Once(0, [])).unwrap();
+    let _first: Vec<_> = (0..10_000).map(|_| insert(now + MS)).collect();
+    let later: Vec<_> = (0..50_000).map(|_| insert(now + 2 * MS)).collect();
+    settle(&timers, now);
+    later.into_iter().for_each(|owner| drop(owner.timer().cancel()));
+    settle(&timers, now);
+    assert_eq!(timers.next_deadline(NEVER), Some(now + MS));
+}
+
+#[test]
+fn upkeep_ends_when_a_crowded_bucket_has_shrunk_and_grown_again() {
+    let (timers, now) = (Timers::new(Log::default(), Config::manual()), Timeline::ORIGIN);
+    let insert = |_| timers.insert(now + 10 * SECOND, 0, Once(0, [])).unwrap();
+    let crowd: Vec<_> = (0..100_000).map(insert).collect();
+    settle(&timers, now);
+    crowd[4_000..].iter().for_each(|owner| drop(owner.timer().cancel()));
+    settle(&timers, now);
+    let _more: Vec<_> = (0..20_000).map(insert).collect();
+    settle(&timers, now);
+    settle(&timers, timers.next_due());
+}
+
+#[test]
+fn timers_that_are_advanced_out_of_a_backlog_do_not_wait_for_it() {
+    let mut poller = Poller::new();
+    let crowd = poller.crowd(poller.now + HOUR, HOUR);
+    poller.run_for(MS);
+    let deadline = poller.now + 20 * MS;
+    assert!(crowd.iter().step_by(1_000).all(|owner| owner.timer().move_to(deadline)));
+    assert!(poller.timers.next_due() < deadline - 5 * MS);
+}

@@ -10,12 +10,13 @@
 //! While no thread polls, whoever asks for a trim makes it:
 //!
 //! ```text
-//! asker:   set the request;                       fence;  if nobody polls, try the role
-//! leaver:  stop polling, or release the role;     fence;  if a request is set, try the role
+//! freeing thread:  set the request;                    fence;  if nobody polls, try the role
+//! any other:       stop polling, or unlock the role;   fence;  if a request is set, try the role
 //! ```
 //!
-//! Whichever fence comes second, its thread sees what the other did, and so trims or finds a third
-//! thread in the role that will check in turn.
+//! If the freeing thread's fence comes first, the other sees the request. Otherwise the freeing
+//! thread sees that nobody polls and that the role is free. Either of them then trims, unless a third
+//! thread has taken the role, which will check in turn when it unlocks it.
 
 use super::driver::Step;
 use super::shared::Shared;
@@ -28,7 +29,7 @@ use crate::wheel::{OutOfBudget, SLICE};
 /// would have the driver visit a page for each.
 const SHORTEST_WAIT: u64 = 5_000_000;
 
-/// An asker sets this after its page's own bit. The driver clears it before it looks for such bits.
+/// A freeing thread sets this after its page's own bit. The driver clears it before it looks for such bits.
 const REQUESTED: u64 = 1;
 /// Tells whoever comes next to finish the trim, if the driver leaves in the middle of it.
 const UNDER_WAY: u64 = 1 << 1;
@@ -36,7 +37,7 @@ const UNDER_WAY: u64 = 1 << 1;
 pub(super) struct TrimRequest {
     flags: SeqCstU64,
     /// While nobody polls, a trim waits until fewer slots than this are allocated. Having no clock
-    /// to put it off by, the askers would otherwise trim for every few slots.
+    /// to put it off by, freeing threads would otherwise trim for every few slots.
     unpolled_below: AtomicUsize,
 }
 
@@ -95,7 +96,8 @@ impl<H: Host> Step<'_, H> {
         self.driver.upkeep.rounds_at = self.backlog_at().min(self.trim_at());
     }
 
-    /// A quarter of the way to the earliest dirty deadline leaves the driver time to catch up.
+    /// The driver waits, because timers that are cancelled meanwhile cost it nothing. It drains faster
+    /// than callers insert, so starting a quarter of the way to the earliest deadline is in time.
     fn backlog_at(&self) -> u64 {
         let (inbox, longest) = (&self.shared.inbox, self.driver.upkeep.delay / 2);
         match self.driver.upkeep.backlog {
@@ -124,7 +126,12 @@ impl<H: Host> Step<'_, H> {
     /// Due timers come first. But when every reading of the clock finds some, upkeep would never
     /// have a turn, so it takes one at every second reading.
     pub(super) fn catch_up_on_upkeep(&mut self) -> Result<(), OutOfBudget> {
-        self.driver.wheel.note_timers(self.shared.arena.allocated());
+        let timers = self.shared.arena.allocated();
+        self.driver.wheel.note_timers(timers);
+        if self.driver.upkeep.delay == 0 {
+            // Only a manual clock has no delay, and nobody is late by a clock that stands still.
+            self.driver.wheel.drop_dead_sorted(&self.pages, timers);
+        }
         let is_due = self.upkeep_at() <= self.driver.now;
         if is_due && self.driver.upkeep.is_behind {
             return self.do_upkeep();
@@ -195,7 +202,7 @@ impl<H: Host> Timers<H> {
 impl<H: Host> Shared<H> {
     #[cold]
     pub(super) fn request_trim(&self) {
-        if self.trim.flags.load() & REQUESTED == 0 {
+        if !self.trim.is_requested() {
             self.trim.flags.set(REQUESTED);
             self.inbox.request_look_by(0);
             self.host.wake_by(0);

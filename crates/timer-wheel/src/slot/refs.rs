@@ -34,7 +34,8 @@ const MARKED: u32 = 1 << 6;
 const REFERENCE: u32 = 1 << 7;
 
 const TOO_MANY_REFERENCES: u32 = 1 << 31;
-/// The driver must be able to claim a timer that has too many, so only leaks take it this far.
+/// Cloning stops at the limit above, but the driver must still be able to add its own references.
+/// They reach this second limit only if they are leaked, and the count would then wrap.
 const LEAKED_REFERENCES: u32 = 3 << 30;
 
 #[derive(Default)]

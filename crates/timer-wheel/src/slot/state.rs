@@ -50,7 +50,8 @@ pub enum State {
 use State::*;
 
 const PENDING: u64 = 1 << 63;
-/// Smaller words are the states without a time. Times this small are ages in the past.
+/// Smaller words are the states without a time. A running series that is moved to a smaller time gets
+/// this one instead, which changes nothing: both lie billions of years in the past.
 const FIRST_MOVED: u64 = 16;
 
 impl State {

@@ -30,7 +30,7 @@ pub(crate) const SLICE: usize = 2048;
 /// A bucket with this many entries is cascaded ahead of its time.
 const CROWDED: usize = 2 * SLICE;
 /// The time that is allowed for moving an entry down one level: a few times what it takes, in
-/// nanoseconds. Only an owner that counts in those calls [`Hierarchy::upkeep`].
+/// nanoseconds. So [`Hierarchy::upkeep`] needs a wheel whose times are nanoseconds.
 const LEAD_PER_ENTRY: u64 = 100;
 /// The time that is allowed for waking up.
 const SHORTEST_LEAD: u64 = 1_000_000;
@@ -63,7 +63,7 @@ pub(crate) trait Record {
     fn set_bucket(&self, bucket: BucketId);
 }
 
-/// How many more entries the present step may look at.
+/// How many more entries the present step may look at. A piece of work starts while any are left.
 pub(crate) struct Budget(pub(crate) usize);
 
 /// The step has to end. The next one goes on where it stopped.
@@ -82,16 +82,16 @@ impl Budget {
 
 /// What becomes of an entry that is taken from a bucket and still belongs there.
 #[derive(Clone, Copy, PartialEq)]
-enum Resident {
-    IsSorted,
-    Stays,
+enum IfSameBucket {
+    Sort,
+    Keep,
 }
 
 #[derive(Default)]
 pub(crate) struct Hierarchy {
     /// A tick is `1 << tick_bits` units of time.
     tick_bits: u32,
-    /// The latest time that the owner has announced.
+    /// The latest time that [`advance`](Self::advance) was given.
     now: u64,
     /// The tick at which the rings begin. It follows `now`, but never passes an occupied bucket.
     position: u64,
@@ -99,14 +99,12 @@ pub(crate) struct Hierarchy {
     /// The generation that takes new entries. The other is empty, except during a compaction.
     current: usize,
     is_compacting: bool,
-    /// Of more entries than this, most are dead.
-    most_entries: usize,
     /// The bucket with the least minimum deadline, and that deadline.
     first: Option<(u64, BucketId)>,
     sorted: Sorted,
     /// When to start cascading each crowded bucket, and the earliest of those times.
     crowded: BTreeMap<BucketId, u64>,
-    next_cascade: Option<u64>,
+    next_cascade: u64,
     /// The timers that are being looked at.
     scratch: Vec<u32>,
 }
@@ -114,7 +112,7 @@ pub(crate) struct Hierarchy {
 impl Hierarchy {
     /// The tick is rounded down to a power of two. It affects speed only, never order.
     pub(crate) fn new(tick: u64) -> Self {
-        Self { tick_bits: tick.max(1).ilog2(), most_entries: usize::MAX, ..Self::default() }
+        Self { tick_bits: tick.max(1).ilog2(), next_cascade: u64::MAX, ..Self::default() }
     }
 
     /// Says that few timers will be inserted for before `now`. It affects speed only.
@@ -126,7 +124,7 @@ impl Hierarchy {
     }
 
     /// Makes sure that the timer is looked at by its deadline, if it has one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, store: &impl Store, id: u32) {
         let Some(record) = store.record(id) else { return };
         let Some(SortKey { deadline, .. }) = record.key() else { return };
@@ -146,7 +144,7 @@ impl Hierarchy {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, record: &impl Record, id: u32, deadline: u64, bucket: BucketId) {
         record.set_bucket(bucket);
         self.note_deadline(deadline, bucket);
@@ -186,7 +184,7 @@ impl Hierarchy {
             let bound = least.map_or(limit, |entry| entry.key.deadline);
             match (self.first, least) {
                 (Some((deadline, bucket)), _) if deadline <= bound => {
-                    self.cascade(store, bucket, CROWDED, Resident::IsSorted, budget)?;
+                    self.cascade(store, bucket, CROWDED, IfSameBucket::Sort, budget)?;
                 }
                 (_, Some(entry)) if !is_current(store, entry) => self.skip_first(store, budget)?,
                 _ => return Ok(least),
@@ -209,6 +207,7 @@ impl Hierarchy {
 
     /// Removes the least sorted entry. Its timer may only have been postponed, so it is inserted
     /// again.
+    #[inline(never)]
     fn skip_first(&mut self, store: &impl Store, budget: &mut Budget) -> Result<(), OutOfBudget> {
         budget.check()?;
         budget.spend(1);
@@ -227,7 +226,7 @@ impl Hierarchy {
         budget: &mut Budget,
     ) -> Result<(usize, u64), OutOfBudget> {
         while let Some((_, bucket)) = self.first.filter(|&(deadline, _)| deadline <= time) {
-            self.cascade(store, bucket, CROWDED, Resident::IsSorted, budget)?;
+            self.cascade(store, bucket, CROWDED, IfSameBucket::Sort, budget)?;
         }
         Ok(self.sorted.due_by(time))
     }
@@ -235,8 +234,11 @@ impl Hierarchy {
     /// No timer is due before this. It is quick, but may stand for a timer that is gone.
     #[inline]
     pub(crate) fn min_deadline(&self) -> Option<u64> {
-        let sorted = self.sorted.peek().map(|entry| entry.key.deadline);
-        sorted.into_iter().chain(self.first.map(|(deadline, _)| deadline)).min()
+        match (self.sorted.peek(), self.first) {
+            (Some(entry), Some((deadline, _))) => Some(deadline.min(entry.key.deadline)),
+            (Some(entry), None) => Some(entry.key.deadline),
+            (None, first) => first.map(|(deadline, _)| deadline),
+        }
     }
 
     /// Drops dead entries from the front, so that they cannot keep waking whoever sleeps until
@@ -252,7 +254,7 @@ impl Hierarchy {
             match (least, self.first) {
                 (Some(entry), _) if !is_current(store, entry) => self.skip_first(store, budget)?,
                 (None, Some((_, bucket))) if !self.top_is_live(store, bucket) => {
-                    self.cascade(store, bucket, PREFETCH_DISTANCE, Resident::Stays, budget)?;
+                    self.cascade(store, bucket, PREFETCH_DISTANCE, IfSameBucket::Keep, budget)?;
                 }
                 _ => break,
             }
@@ -271,12 +273,13 @@ impl Hierarchy {
 
     /// Takes up to `count` entries from a bucket. It drops the dead ones, and puts the others where
     /// they now belong, which is on a lower level unless they have been postponed.
+    #[inline(never)]
     fn cascade(
         &mut self,
         store: &impl Store,
         bucket: BucketId,
         count: usize,
-        resident: Resident,
+        if_same: IfSameBucket,
         budget: &mut Budget,
     ) -> Result<(), OutOfBudget> {
         budget.check()?;
@@ -285,7 +288,7 @@ impl Hierarchy {
         if self.generations[bucket.generation()].pop(bucket, count, &mut ids) == 0 {
             self.forget(bucket);
         }
-        if resident == Resident::IsSorted && bucket.level() == 0 {
+        if if_same == IfSameBucket::Sort && bucket.level() == 0 {
             self.sorted.reserve(ids.len());
         }
         for id in prefetched(store, &ids) {
@@ -295,7 +298,7 @@ impl Hierarchy {
             record.set_bucket(BucketId::NONE);
             let Some(key) = record.key() else { continue };
             match self.bucket_for(key.deadline) {
-                same if same == bucket && resident == Resident::IsSorted => {
+                same if same == bucket && if_same == IfSameBucket::Sort => {
                     self.sorted.push(Entry { key, id });
                 }
                 wanted => self.push(&record, id, key.deadline, wanted),
@@ -311,7 +314,7 @@ impl Hierarchy {
     /// Notes that a bucket has become empty.
     fn forget(&mut self, bucket: BucketId) {
         if self.crowded.remove(&bucket).is_some() {
-            self.next_cascade = self.crowded.values().copied().min();
+            self.update_next_cascade();
         }
         let generations = self.generations.iter_mut().enumerate();
         self.first = generations.filter_map(|(n, levels)| levels.first(n, self.position)).min();
@@ -324,27 +327,40 @@ impl Hierarchy {
         let lead = needed.min(bucket.longest_lead().saturating_mul(1 << self.tick_bits));
         let time = self.start_of(bucket).saturating_sub(lead);
         self.crowded.insert(bucket, time);
-        self.next_cascade = Some(self.next_cascade.map_or(time, |next| next.min(time)));
+        self.update_next_cascade();
     }
 
-    /// Says that at most `timers` exist. Starts a compaction if most entries must then be dead.
+    fn update_next_cascade(&mut self) {
+        self.next_cascade = self.crowded.values().copied().min().unwrap_or(u64::MAX);
+    }
+
+    /// Starts a compaction if most entries must be dead, given that at most `timers` exist.
     #[inline]
     pub(crate) fn note_timers(&mut self, timers: usize) {
-        self.most_entries = 2 * timers + TOLERATED_WASTE;
-        if self.generations[self.current].chunks.len() > self.most_entries {
+        if is_mostly_dead(self.generations[self.current].chunks.len(), timers) {
             self.start_compaction();
+        }
+    }
+
+    /// Puts the sorted entries back in buckets if most must be dead, all in one step. Only a clock
+    /// that can stand still needs this: under any other, they come due within a second.
+    #[inline]
+    pub(crate) fn drop_dead_sorted(&mut self, store: &impl Store, timers: usize) {
+        if is_mostly_dead(self.sorted.len(), timers) {
+            let ids: Vec<_> = mem::take(&mut self.sorted).ids().collect();
+            self.insert_all(store, &ids);
         }
     }
 
     /// When [`upkeep`](Self::upkeep) next has something to do. It is zero during a compaction.
     #[inline]
     pub(crate) fn upkeep_at(&self) -> u64 {
-        if self.needs_compaction() { 0 } else { self.next_cascade.unwrap_or(u64::MAX) }
+        if self.is_compacting { 0 } else { self.next_cascade }
     }
 
     #[inline]
-    pub(crate) fn needs_compaction(&self) -> bool {
-        self.is_compacting || self.sorted.len() > self.most_entries
+    pub(crate) fn is_compacting(&self) -> bool {
+        self.is_compacting
     }
 
     /// Spends the budget on the most urgent crowded bucket, or else on compaction.
@@ -356,27 +372,20 @@ impl Hierarchy {
     ) -> Result<(), OutOfBudget> {
         let started = self.crowded.iter().filter(|&(_, &time)| time <= now);
         match started.map(|(&bucket, _)| bucket).min_by_key(|&bucket| self.start_of(bucket)) {
-            Some(bucket) => self.cascade(store, bucket, SLICE, Resident::IsSorted, budget),
+            Some(bucket) => self.cascade(store, bucket, SLICE, IfSameBucket::Sort, budget),
             None => self.compact(store, budget),
         }
     }
 
-    /// Drops dead entries where they are the majority.
+    /// Goes on with a compaction, if one has been started.
     pub(crate) fn compact(
         &mut self,
         store: &impl Store,
         budget: &mut Budget,
     ) -> Result<(), OutOfBudget> {
-        while self.sorted.len() > self.most_entries {
-            budget.check()?;
-            let mut ids = Vec::new();
-            self.sorted.pop_batch(&mut ids);
-            self.insert_all(store, &ids);
-            budget.spend(ids.len());
-        }
         let old = 1 - self.current;
         while let Some((_, bucket)) = self.generations[old].first(old, self.position) {
-            self.cascade(store, bucket, budget.0.min(SLICE), Resident::Stays, budget)?;
+            self.cascade(store, bucket, budget.0.min(SLICE), IfSameBucket::Keep, budget)?;
         }
         while self.generations[old].chunks.free_block() {
             budget.spend(SLICE / 4);
@@ -403,6 +412,11 @@ impl Hierarchy {
             self.current = 1 - self.current;
         }
     }
+}
+
+#[inline]
+fn is_mostly_dead(entries: usize, timers: usize) -> bool {
+    entries > 2 * timers + TOLERATED_WASTE
 }
 
 /// Whether a sorted entry still has its timer's key.

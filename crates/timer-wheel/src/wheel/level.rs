@@ -58,8 +58,9 @@ impl BucketId {
         self.first_tick(position) | ((1 << (self.level() as u32 * LEVEL_BITS)) - 1)
     }
 
-    /// How many ticks before its first the level below reaches all of this bucket. The lowest level
-    /// has none below, and takes the figure of the second: with the pool's tick, just under 1 s.
+    /// How many ticks ahead of its time this bucket can be cascaded. Any earlier, the ring below
+    /// would not reach to its end. A bucket of the lowest level is sorted instead, which is possible
+    /// at any time, and gets the same limit as the level above: in the pool, just under a second.
     pub(super) fn longest_lead(self) -> u64 {
         ((RING >> LEVEL_BITS) - 1) << (self.level().max(1) as u32 * LEVEL_BITS)
     }
@@ -117,24 +118,33 @@ impl Generation {
     }
 
     /// Adds an entry, and returns how many the bucket then has.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, id: BucketId, timer: u32, deadline: u64) -> usize {
+        let (word, bit) = (id.index() / 64, id.index() % 64);
+        let buckets =
+            self.levels.get_mut(id.level()).and_then(|level| level.buckets[word].as_mut());
+        let bucket = buckets.map(|buckets| &mut buckets[bit]);
+        let Some(bucket) = bucket.filter(|bucket| bucket.entries.len() > 0) else {
+            self.occupy(id, timer, deadline);
+            return 1;
+        };
+        bucket.min_deadline = bucket.min_deadline.min(deadline);
+        self.chunks.push(&mut bucket.entries, timer);
+        bucket.entries.len()
+    }
+
+    /// Gives an empty bucket its first entry.
+    fn occupy(&mut self, id: BucketId, timer: u32, deadline: u64) {
         if self.levels.len() <= id.level() {
             self.levels.resize_with(id.level() + 1, Level::default);
         }
         let (level, index) = (&mut self.levels[id.level()], id.index());
+        level.occupied[index / 64] |= 1 << (index % 64);
+        level.occupied_words |= 1 << (index / 64);
+        self.occupied_buckets += 1;
         let bucket = level.bucket(index);
+        bucket.min_deadline = deadline;
         self.chunks.push(&mut bucket.entries, timer);
-        let len = bucket.entries.len();
-        if len > 1 {
-            bucket.min_deadline = bucket.min_deadline.min(deadline);
-        } else {
-            bucket.min_deadline = deadline;
-            level.occupied[index / 64] |= 1 << (index % 64);
-            level.occupied_words |= 1 << (index / 64);
-            self.occupied_buckets += 1;
-        }
-        len
     }
 
     /// Moves up to `count` entries of an occupied bucket to `into`. Returns how many are left.

@@ -82,7 +82,8 @@ impl<T> Wheel<T> {
     /// Takes the least value whose deadline is at most `now`, with that deadline.
     pub fn pop(&mut self, now: u64) -> Option<(u64, T)> {
         self.hierarchy.advance(now);
-        let Entry { key, id } = whole(|budget| self.hierarchy.first_due(&self.slab, now, budget))?;
+        let Entry { key, id } =
+            in_one_step(|budget| self.hierarchy.first_due(&self.slab, now, budget))?;
         self.hierarchy.remove_first(&self.slab);
         self.slab.remove(id).map(|value| (key.deadline, value))
     }
@@ -92,7 +93,7 @@ impl<T> Wheel<T> {
     /// This is the earliest deadline, except that it can be sooner after a value was cancelled or
     /// postponed.
     pub fn next_deadline(&mut self) -> Option<u64> {
-        whole(|budget| self.hierarchy.prune(&self.slab, budget));
+        in_one_step(|budget| self.hierarchy.prune(&self.slab, budget));
         self.hierarchy.min_deadline()
     }
 
@@ -109,14 +110,15 @@ impl<T> Wheel<T> {
     fn add_entry(&mut self, index: u32) {
         self.hierarchy.insert(&self.slab, index);
         self.hierarchy.note_timers(self.slab.records.len());
-        if self.hierarchy.needs_compaction() {
-            whole(|budget| self.hierarchy.compact(&self.slab, budget));
+        self.hierarchy.drop_dead_sorted(&self.slab, self.slab.records.len());
+        if self.hierarchy.is_compacting() {
+            in_one_step(|budget| self.hierarchy.compact(&self.slab, budget));
         }
     }
 }
 
 /// Does work in one piece, since the caller is waiting for nothing else.
-fn whole<R>(work: impl FnOnce(&mut Budget) -> Result<R, OutOfBudget>) -> R {
+fn in_one_step<R>(work: impl FnOnce(&mut Budget) -> Result<R, OutOfBudget>) -> R {
     work(&mut Budget(usize::MAX)).expect("the budget has no limit")
 }
 

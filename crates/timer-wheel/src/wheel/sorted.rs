@@ -5,7 +5,6 @@
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::mem;
 
 use crate::os;
@@ -34,15 +33,20 @@ pub(crate) struct Entry {
     pub(crate) id: u32,
 }
 
-struct Batch {
-    least: Entry,
-    /// In falling order.
-    rest: Vec<Entry>,
+/// Entries in falling order.
+#[derive(Default)]
+struct Batch(Vec<Entry>);
+
+impl Batch {
+    #[inline]
+    fn least(&self) -> Option<u128> {
+        self.0.last().map(|entry| entry.key.packed())
+    }
 }
 
 impl Ord for Batch {
     fn cmp(&self, other: &Self) -> Ordering {
-        other.least.key.packed().cmp(&self.least.key.packed())
+        other.least().cmp(&self.least())
     }
 }
 
@@ -62,7 +66,9 @@ impl Eq for Batch {}
 
 #[derive(Default)]
 pub(super) struct Sorted {
-    batches: BinaryHeap<Batch>,
+    /// The batch with the least entry. It is empty only if all are.
+    first: Batch,
+    others: BinaryHeap<Batch>,
     /// The entries of the next batch.
     unsorted: Vec<Entry>,
     spares: Vec<Vec<Entry>>,
@@ -88,14 +94,21 @@ impl Sorted {
     }
 
     pub(super) fn finish_batch(&mut self) {
+        if self.unsorted.is_empty() {
+            return;
+        }
         self.len += self.unsorted.len();
         self.sort();
-        let Some(least) = self.unsorted.pop() else { return };
-        let mut rest = Vec::new();
-        if !self.unsorted.is_empty() {
-            rest = mem::replace(&mut self.unsorted, self.spares.pop().unwrap_or_default());
+        let mut batch = Batch(mem::take(&mut self.unsorted));
+        if self.first.0.is_empty() || batch > self.first {
+            mem::swap(&mut batch, &mut self.first);
         }
-        self.batches.push(Batch { least, rest });
+        if batch.0.is_empty() {
+            self.unsorted = batch.0;
+        } else {
+            self.others.push(batch);
+            self.unsorted = self.spares.pop().unwrap_or_default();
+        }
     }
 
     /// Puts `unsorted` in falling order. Deadlines within a tick tend to be evenly spread, so a
@@ -130,52 +143,60 @@ impl Sorted {
 
     #[inline]
     pub(super) fn peek(&self) -> Option<Entry> {
-        self.batches.peek().map(|batch| batch.least)
+        self.first.0.last().copied()
     }
 
     /// Removes the least entry. Returns a timer whose turn will come soon, to be prefetched.
     #[inline]
     pub(super) fn pop(&mut self) -> Option<u32> {
-        let mut batch = self.batches.peek_mut()?;
+        self.first.0.pop()?;
         self.len -= 1;
-        if let Some(next) = batch.rest.pop() {
-            batch.least = next;
-            return Some(batch.rest[batch.rest.len().checked_sub(8)?].id);
+        let upcoming = self.first.0.iter().nth_back(8).map(|entry| entry.id);
+        if self.others.peek().is_some_and(|other| self.first.0.is_empty() || *other > self.first) {
+            self.change_first();
         }
-        let empty = PeekMut::pop(batch).rest;
-        if empty.capacity() > 0 && self.spares.len() < SPARES {
+        upcoming
+    }
+
+    fn change_first(&mut self) {
+        if !self.first.0.is_empty() {
+            if let Some(mut other) = self.others.peek_mut() {
+                mem::swap(&mut *other, &mut self.first);
+            }
+            return;
+        }
+        let Batch(empty) = mem::replace(&mut self.first, self.others.pop().unwrap_or_default());
+        if self.spares.len() < SPARES {
             self.spares.push(empty);
         } else {
             os::discard(empty);
         }
-        None
     }
 
-    /// Moves the timers of the first batch to `into`.
-    pub(super) fn pop_batch(&mut self, into: &mut Vec<u32>) {
-        if let Some(Batch { least, rest }) = self.batches.pop() {
-            self.len -= rest.len() + 1;
-            into.extend(rest.iter().chain([&least]).map(|entry| entry.id));
-            os::discard(rest);
-        }
+    pub(super) fn ids(&self) -> impl Iterator<Item = u32> {
+        self.batches().flatten().map(|entry| entry.id)
+    }
+
+    fn batches(&self) -> impl Iterator<Item = &[Entry]> {
+        [&self.first].into_iter().chain(&self.others).map(|batch| batch.0.as_slice())
     }
 
     /// How many entries are due by `time`, and the latest of their deadlines. Only the first few
     /// batches are counted.
     pub(super) fn due_by(&self, time: u64) -> (usize, u64) {
-        let due = self.batches.iter().take(8).filter(|batch| batch.least.key.deadline <= time);
-        due.fold((0, 0), |(count, latest), Batch { least, rest }| {
-            let due = &rest[rest.partition_point(|entry| entry.key.deadline > time)..];
-            (count + due.len() + 1, latest.max(due.first().unwrap_or(least).key.deadline))
+        self.batches().take(8).fold((0, 0), |(count, latest), batch| {
+            let due = &batch[batch.partition_point(|entry| entry.key.deadline > time)..];
+            (count + due.len(), due.first().map_or(latest, |entry| entry.key.deadline.max(latest)))
         })
     }
 
     pub(super) fn free_spares(&mut self) {
-        self.spares.drain(..).for_each(os::discard);
-        [&mut self.unsorted, &mut self.scratch].map(mem::take).into_iter().for_each(os::discard);
-        os::discard(mem::take(&mut self.ends));
-        if self.batches.is_empty() {
-            os::discard(mem::take(&mut self.batches).into_vec());
+        if self.len == 0 {
+            self.spares.push(mem::take(&mut self.first.0));
+            os::discard(mem::take(&mut self.others).into_vec());
         }
+        self.spares.extend([&mut self.unsorted, &mut self.scratch].map(mem::take));
+        self.spares.drain(..).for_each(os::discard);
+        os::discard(mem::take(&mut self.ends));
     }
 }

@@ -129,13 +129,14 @@ impl<H: Host> Reservation<H> {
         self.timer
     }
 
-    /// Fails if the timer has been moved or cancelled. `slot` is the timer's.
+    /// Fails if the timer has been moved or cancelled. `slot` is the timer's, as the
+    /// driver sees it.
     #[inline]
-    pub(in crate::front) fn start(self, slot: SlotRef<'_>) -> Result<Claim<H>, Timer<H>> {
+    pub(in crate::front) fn start(self, slot: Option<SlotRef<'_>>) -> Result<Claim<H>, Timer<H>> {
         let Self { timer, deadline, is_exclusive } = self;
         let state = &timer.header().state;
         if is_exclusive
-            && slot.address() == timer.slot()
+            && slot.map(SlotRef::address) == Some(timer.slot())
             && is_exclusively_pending(&timer, deadline)
         {
             state.store(if timer.repeats() { State::RunningSeries } else { State::Running });

@@ -194,7 +194,7 @@ pub(super) unsafe fn free<H: Host>(slot: Slot) {
 unsafe fn release<H: Host>(shared: NonNull<Shared<H>>, flushed: Flushed) {
     // SAFETY: the references keep it alive until they are released (arena rule 2).
     unsafe {
-        // Freeing the whole is quicker than trimming it.
+        // If these are the last references, everything is about to be freed and needs no trim.
         if flushed.needs_trim && shared.as_ref().arena.allocated() > flushed.references {
             shared.as_ref().request_trim();
         }
