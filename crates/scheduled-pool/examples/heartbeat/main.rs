@@ -5,8 +5,8 @@
 //! span, whichever worker wrote it. `tests.rs` plays an hour of this on the manual clock.
 //!
 //! ```sh
-//! cargo run --example heartbeat
-//! cargo test --example heartbeat
+//! cargo run --example heartbeat --features map
+//! cargo test --example heartbeat --features map
 //! ```
 
 mod registry;
@@ -54,13 +54,12 @@ impl Service {
         let _in_span = self.span().entered();
         let retry = Repeat::backoff(period / 4, period).first_after(2 * period);
         pool.schedule_repeating(retry, move |attempt| {
-            let pool = this_pool();
             if attempt.number() < self.failed_registrations {
-                registry.refuse(&pool, self.name);
+                registry.refuse(self.name);
                 return Next::Continue;
             }
-            let registered = registry.register(&pool, self.name);
-            Next::Stop(registered.and_then(|()| self.beat(&pool, registry.clone(), period)))
+            let registered = registry.register(self.name);
+            Next::Stop(registered.and_then(|()| self.beat(&this_pool(), registry.clone(), period)))
         })
     }
 
@@ -77,10 +76,9 @@ impl Service {
                 warn!("falling silent");
                 return Next::Stop(());
             }
-            let pool = this_pool();
-            if registry.beat(&pool, self.name) {
+            if registry.beat(self.name) {
                 info!(number = beat.number(), "beat");
-            } else if registry.register(&pool, self.name).is_err() {
+            } else if registry.register(self.name).is_err() {
                 return Next::Stop(());
             }
             Next::Continue
@@ -92,7 +90,8 @@ impl Service {
     }
 }
 
-/// A task that captured the pool would keep it from ever being dropped.
+/// The pool of the running task. The tasks also hold the registry, whose map counts as a clone of the
+/// pool, so it takes a call of `shutdown` to end them.
 fn this_pool() -> ScheduledPool {
     current::pool().expect("called from a task")
 }
@@ -120,7 +119,7 @@ fn shut_down(
         pool.execute(move || {
             // A beat that is in flight could otherwise register the service again.
             heartbeat.wait();
-            registry.leave(&this_pool(), service.name);
+            registry.leave(service.name);
         })?;
     }
     pool.shutdown();
@@ -136,7 +135,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     tracing_subscriber::fmt().with_target(false).with_timer(uptime).init();
 
     let period = Duration::from_millis(250);
-    let (pool, registry) = (traced_pool().build()?, Registry::new(PATIENCE * period));
+    let pool = traced_pool().build()?;
+    let registry = Registry::new(&pool, PATIENCE * period);
     let mut heartbeats = Vec::new();
     for registration in SERVICES.map(|service| service.start(&pool, registry.clone(), period)) {
         heartbeats.push(registration?.join()??);

@@ -1,10 +1,9 @@
 //! A registry that evicts the services it stops hearing from.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use scheduled_pool::{ScheduleError, ScheduledPool, TaskRef, current};
+use scheduled_pool::{Clock, ScheduleError, ScheduledPool, TimerMap};
 use tracing::{info, warn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,82 +18,72 @@ pub(crate) enum Event {
 #[derive(Clone)]
 pub(crate) struct Registry {
     silence_limit: Duration,
-    state: Arc<Mutex<State>>,
+    members: TimerMap<&'static str, ()>,
+    history: History,
 }
 
-#[derive(Default)]
-struct State {
-    /// Each member, with the timer that will evict it.
-    members: BTreeMap<&'static str, TaskRef>,
-    history: Vec<(&'static str, Event, Instant)>,
+/// A service, what happened to it, and when.
+type Record = (&'static str, Event, Instant);
+
+#[derive(Clone)]
+struct History {
+    clock: Clock,
+    events: Arc<Mutex<Vec<Record>>>,
+}
+
+impl History {
+    fn record(&self, name: &'static str, event: Event) {
+        self.events.lock().unwrap().push((name, event, self.clock.now()));
+    }
 }
 
 impl Registry {
-    pub(crate) fn new(silence_limit: Duration) -> Self {
-        Self { silence_limit, state: Arc::default() }
+    pub(crate) fn new(pool: &ScheduledPool, silence_limit: Duration) -> Self {
+        let history = History { clock: pool.clock(), events: Arc::default() };
+        let evictions = history.clone();
+        let members = TimerMap::new(pool, move |name, ()| {
+            evictions.record(name, Event::Evicted);
+            warn!("evicted after {silence_limit:?} of silence");
+        });
+        Self { silence_limit, members, history }
     }
 
-    pub(crate) fn register(
-        &self,
-        pool: &ScheduledPool,
-        name: &'static str,
-    ) -> Result<(), ScheduleError> {
-        // Scheduling never waits and never runs a task inline, so it is safe under a lock.
-        let (mut state, registry) = (self.lock(), self.clone());
-        let eviction = pool.schedule(self.silence_limit, move || registry.evict(name))?;
-        state.members.insert(name, eviction.task_ref());
-        state.history.push((name, Event::Registered, pool.now()));
+    pub(crate) fn register(&self, name: &'static str) -> Result<(), ScheduleError> {
+        self.members.insert(name, (), self.silence_limit)?;
+        self.history.record(name, Event::Registered);
         info!("registered");
         Ok(())
     }
 
-    pub(crate) fn refuse(&self, pool: &ScheduledPool, name: &'static str) {
-        self.lock().history.push((name, Event::Refused, pool.now()));
+    pub(crate) fn refuse(&self, name: &'static str) {
+        self.history.record(name, Event::Refused);
         warn!("the registry is unreachable");
     }
 
     /// Returns `false` if the beat comes too late, and the service must register again.
-    pub(crate) fn beat(&self, pool: &ScheduledPool, name: &'static str) -> bool {
-        let (mut state, now) = (self.lock(), pool.now());
-        let postpone = |eviction: &TaskRef| eviction.reschedule_at(now + self.silence_limit);
-        let is_member = state.members.get(name).is_some_and(postpone);
+    pub(crate) fn beat(&self, name: &'static str) -> bool {
+        let is_member = self.members.reset(name, self.silence_limit);
         if is_member {
-            state.history.push((name, Event::Beat, now));
+            self.history.record(name, Event::Beat);
         }
         is_member
     }
 
-    pub(crate) fn leave(&self, pool: &ScheduledPool, name: &'static str) {
-        let mut state = self.lock();
-        if let Some(eviction) = state.members.remove(name) {
-            eviction.cancel();
-            state.history.push((name, Event::Left, pool.now()));
+    pub(crate) fn leave(&self, name: &'static str) {
+        if self.members.remove(name).is_some() {
+            self.history.record(name, Event::Left);
             info!("left");
         }
     }
 
-    fn evict(&self, name: &'static str) {
-        let mut state = self.lock();
-        // While this task waited for the lock, the service may have left or registered again.
-        if state.members.get(name) == current::task().as_ref() {
-            state.members.remove(name);
-            state.history.push((name, Event::Evicted, crate::this_pool().now()));
-            warn!("evicted after {:?} of silence", self.silence_limit);
-        }
-    }
-
     pub(crate) fn is_member(&self, name: &str) -> bool {
-        self.lock().members.contains_key(name)
+        self.members.contains_key(name)
     }
 
     /// The times at which `event` happened to this service.
     pub(crate) fn times(&self, name: &str, event: Event) -> Vec<Instant> {
-        let state = self.lock();
-        let matching = state.history.iter().filter(|entry| (entry.0, entry.1) == (name, event));
+        let events = self.history.events.lock().unwrap();
+        let matching = events.iter().filter(|entry| (entry.0, entry.1) == (name, event));
         matching.map(|entry| entry.2).collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
     }
 }

@@ -9,7 +9,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 fn an_hour_on_the_manual_clock() -> Result<(), Box<dyn Error>> {
     let clock = ManualClock::new();
     let (pool, start) = (traced_pool().clock(clock.clone()).build()?, clock.now());
-    let registry = Registry::new(PATIENCE * PERIOD);
+    let registry = Registry::new(&pool, PATIENCE * PERIOD);
     let registrations = SERVICES.map(|service| service.start(&pool, registry.clone(), PERIOD));
     let times = |name, event| -> Vec<_> {
         registry.times(name, event).into_iter().map(|time| time - start).collect()
