@@ -67,7 +67,11 @@ impl<J: Send + 'static> Executor<J> {
         fence(Ordering::SeqCst);
         if self.awaits_drain() && source.is_drained() {
             self.wake();
-            self.try_terminate(source);
+            // A worker does this as it exits. Leaving it to one keeps callers off the lock.
+            let summary = self.registry.summary();
+            if summary.has(flag::CLOSED) && !summary.has(flag::HAS_WORKER) {
+                self.try_terminate(source);
+            }
         }
     }
 

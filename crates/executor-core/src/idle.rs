@@ -108,7 +108,7 @@ impl Idle {
     }
 
     /// Sleeps until the alarm, a notification or `limit`, unless `has_work` is true once wakers
-    /// can see this worker. Returns whether it slept behind a leader, and nobody notified it.
+    /// can see this worker. Returns whether it slept as the backup, and nobody notified it.
     pub(crate) fn sleep(
         &self,
         alarm: Alarm,
@@ -126,7 +126,7 @@ impl Idle {
         }
         queue.leave();
         fence(Ordering::SeqCst);
-        waits && !ptr::eq(queue, &self.leader) && queue.events.key() == key
+        waits && ptr::eq(queue, &self.backup) && queue.events.key() == key
     }
 
     /// How a backup should sleep on instead of polling, if the leader is keeping up: the next work,

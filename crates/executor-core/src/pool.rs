@@ -67,6 +67,7 @@ impl Pool {
         match jobs.executor().admit(jobs) {
             Ok(_admission) => {
                 jobs.executor().spawn(Box::new(job));
+                // None of them is dead, but in the backlog a burst's memory is one block.
                 jobs.executor().prune_jobs(|| u64::MAX, |_| true);
                 Ok(())
             }

@@ -42,7 +42,7 @@ impl Summary {
         self.0 & flags != 0
     }
 
-    /// Whether a worker has begun to exit, or the size has changed, since the earlier summary.
+    /// Whether the pool may have fallen short since the earlier summary.
     pub(crate) fn lost_since(self, earlier: Self) -> bool {
         self.0 / LOSS != earlier.0 / LOSS
     }
@@ -64,9 +64,8 @@ struct State {
     starters: Vec<ThreadId>,
     largest: usize,
     next_number: u64,
-    /// How often a worker has begun to exit, or the size has been changed.
+    /// How often a worker has begun to exit or was not started, or the size has been changed.
     losses: u64,
-    has_failed_to_start: bool,
     closed: bool,
     terminated: bool,
 }
@@ -122,7 +121,7 @@ impl State {
         let flags = [
             (live > 0, flag::HAS_WORKER),
             (is_at_capacity, flag::AT_CAPACITY),
-            (!is_at_capacity && (self.losses > 0 || self.has_failed_to_start), flag::SHORT),
+            (!is_at_capacity && self.losses > 0, flag::SHORT),
             (live > self.capacity(), flag::SURPLUS),
             (self.closed, flag::CLOSED),
             (self.one_lingers(), flag::LINGERING),
@@ -198,7 +197,12 @@ impl Registry {
         let me = thread::current().id();
         let mut state = self.lock();
         loop {
-            if state.terminated || state.starters.contains(&me) {
+            if state.terminated {
+                return None;
+            } else if state.starters.contains(&me) {
+                // The factory is adding work. It gets no thread now, so the workers must see to it.
+                state.losses += 1;
+                self.publish(&state);
                 return None;
             } else if state.workers.len() < state.size.max(minimum) {
                 break;
@@ -228,7 +232,7 @@ impl Registry {
                 Some(status @ Status::Starting) if factory_succeeded => *status = Status::Live,
                 Some(Status::Starting | Status::Dropped) => {
                     state.workers.remove(&id);
-                    state.has_failed_to_start = true;
+                    state.losses += 1;
                     return false;
                 }
                 _ => {}

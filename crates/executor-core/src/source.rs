@@ -49,12 +49,12 @@ pub trait Source: Clone + Send + 'static {
     /// [`Executor::work_left`].
     fn is_drained(&self) -> bool;
 
-    /// Whether work would still be waiting, due or not, if this many workers (at least one) each
-    /// ran a piece. An executor that has shrunk keeps a spare worker for as long as that is so.
+    /// Whether more than this many pieces of work are waiting to start, due or not. An executor
+    /// that has shrunk keeps a spare worker for as long as any is.
     ///
     /// The default looks only at [`next_due`](Self::next_due). A source that counts its work can
     /// give the exact answer.
-    fn has_work_beyond(&self, _busy_workers: usize) -> bool {
+    fn has_work_beyond(&self, _pieces: usize) -> bool {
         self.next_due() != u64::MAX
     }
 
@@ -90,6 +90,9 @@ pub trait Source: Clone + Send + 'static {
 pub enum Poll<T> {
     /// Run this.
     Ready(T),
+    /// The source has done a little work of its own, and has more. It is polled again once spawned
+    /// jobs have had a turn.
+    Again,
     /// Another thread is in the way.
     Retry,
     /// Nothing is due.

@@ -1,8 +1,7 @@
 //! A worker that is waiting for a thread, and the threads that the executor has spawned itself.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::{fmt, io, mem, ptr};
 
 use crate::contain::contain;
@@ -63,15 +62,21 @@ impl ThreadStart {
         // worker can run users' code, so we keep a reference, which outlives the lock's guard.
         let work = Arc::new(std::sync::Mutex::new(Some(self.work)));
         let (its_work, threads) = (Arc::clone(&work), Arc::clone(&self.threads));
+        let alive = Arc::new(());
+        let is_alive = Arc::downgrade(&alive);
+        // A thread that has got to the very end itself must not join itself.
+        if ALIVE.try_with(|_| ()).is_ok() {
+            self.threads.join_exited();
+        }
         // Locked first, so that whoever has seen the thread run finds its handle.
         let mut handles = unpoisoned(self.threads.handles.lock());
         let handle = builder.spawn(move || {
             SPAWNED_BY.with(|owner| owner.set(Arc::as_ptr(&threads)));
+            ALIVE.with(|held| held.set(Some(alive)));
             let work = unpoisoned(its_work.lock()).take();
             contain(work.expect("only this thread takes the work"));
-            threads.join_previous(self.id.number);
         })?;
-        handles.by_worker.insert(self.id.number, handle);
+        handles.push((is_alive, handle));
         Ok(())
     }
 }
@@ -89,34 +94,29 @@ thread_local! {
     /// Who will join this thread. It has no destructor, so it can be read in others'.
     #[allow(clippy::missing_const_for_thread_local, reason = "loom's macro takes no `const`")]
     static SPAWNED_BY: Cell<*const Threads> = Cell::new(ptr::null());
+    /// The thread's first thread-local with a destructor, and so as a rule the last to be dropped.
+    #[allow(clippy::missing_const_for_thread_local, reason = "loom's macro takes no `const`")]
+    static ALIVE: Cell<Option<Arc<()>>> = Cell::new(None);
 }
 
 /// The threads that [`ThreadStart::spawn`] has started, and that nobody has joined.
 ///
 /// Only a join shows that a thread's thread-locals have been dropped, so no handle is discarded.
-/// Instead each exiting thread joins the one that exited before it. That leaves the handles of the
-/// running threads and of one more, and joining those waits for all the others too.
+/// Instead each start joins the threads that have got to the very end, which keeps the list short
+/// and waits for no destructor of the users'.
 #[derive(Default)]
 pub(crate) struct Threads {
-    handles: Mutex<Handles>,
+    handles: Mutex<Vec<(Weak<()>, JoinHandle<()>)>>,
     /// Held throughout `join_all`, so that a second caller waits for the first one's joins.
     joining: Mutex<()>,
 }
 
-#[derive(Default)]
-struct Handles {
-    by_worker: BTreeMap<u64, JoinHandle<()>>,
-    last_to_exit: Option<u64>,
-}
-
 impl Threads {
-    fn join_previous(&self, exiting: u64) {
+    fn join_exited(&self) {
+        // Joined under the lock, so that `join_all` cannot return before these joins do.
         let mut handles = unpoisoned(self.handles.lock());
-        let previous = handles.last_to_exit.replace(exiting);
-        let previous = previous.and_then(|worker| handles.by_worker.remove(&worker));
-        drop(handles);
-        if let Some(thread) = previous {
-            let _ = thread.join();
+        while let Some(index) = handles.iter().position(|(alive, _)| alive.strong_count() == 0) {
+            let _ = handles.swap_remove(index).1.join();
         }
     }
 
@@ -125,8 +125,8 @@ impl Threads {
             return;
         }
         let _joining = unpoisoned(self.joining.lock());
-        let threads = mem::take(&mut unpoisoned(self.handles.lock()).by_worker);
-        for thread in threads.into_values() {
+        let threads = mem::take(&mut *unpoisoned(self.handles.lock()));
+        for (_, thread) in threads {
             let _ = thread.join();
         }
     }

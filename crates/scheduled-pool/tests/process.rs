@@ -252,3 +252,57 @@ fn tasks_and_their_threads_have_the_timer_slack_of_the_pools_starter() {
         assert_eq!(task.unwrap().join().unwrap(), [nanos; 2]);
     }
 }
+
+#[test]
+fn thread_locals_of_two_workers_can_wait_for_each_other() {
+    thread_local!(static HELD: RefCell<Option<OnDrop>> = const { RefCell::new(None) });
+    let (pool, running, exiting) = (ScheduledPool::new(2), Latch::new(2), Latch::new(2));
+    let meet = |latch: Latch| {
+        latch.count_down();
+        latch.wait();
+    };
+    for (running, exiting) in [(); 2].map(|()| (running.clone(), exiting.clone())) {
+        let hold = move || {
+            HELD.set(Some(on_drop(move || meet(exiting))));
+            meet(running);
+        };
+        pool.execute(hold).unwrap();
+    }
+    pool.shutdown_and_wait();
+    assert!(exiting.is_open());
+}
+
+#[test]
+fn a_spare_stays_beside_a_worker_that_is_dropping_a_result() {
+    let (pool, clock) = build_manual(workers(2).keep_alive(ms(1)));
+    let gate = Gate::new();
+    let slow_to_drop = on_drop(gate.task());
+    drop(pool.schedule(HOUR, || slow_to_drop).unwrap());
+    let later = pool.schedule(2 * HOUR, || ()).unwrap();
+    clock.jump(HOUR);
+    gate.wait_reached();
+    // Time for a spare that does not stay to show it.
+    thread::sleep(ms(50));
+    clock.jump(HOUR);
+    assert!(later.wait_timeout(PATIENCE / 2));
+    gate.open();
+}
+
+#[test]
+fn a_task_that_the_factory_schedules_gets_a_thread_beside_a_blocked_one() {
+    let (own_pool, ran) = (Arc::new(std::sync::Mutex::new(None::<ScheduledPool>)), Latch::new(1));
+    let (slot, latch) = (Arc::clone(&own_pool), ran.clone());
+    let factory = move |start: ThreadStart| {
+        let (pool, latch) = (slot.lock().unwrap().take(), latch.clone());
+        start.spawn()?;
+        if let Some(pool) = pool {
+            pool.schedule(HOUR, move || latch.count_down()).unwrap();
+        }
+        Ok(())
+    };
+    let (pool, clock) = build_manual(workers(4).thread_factory(factory));
+    *own_pool.lock().unwrap() = Some(pool.clone());
+    let _blocker = block_worker(&pool);
+    clock.jump(HOUR);
+    ran.wait();
+}

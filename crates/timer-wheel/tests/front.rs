@@ -281,3 +281,12 @@ fn a_fine_clock_breaks_ties_and_so_does_one_that_turns_coarse() {
     }
     assert!(fire_until(&timers, 9_000_000).into_iter().eq(0..200));
 }
+
+#[test]
+fn only_a_poll_puts_the_next_poll_off() {
+    let timers = timers();
+    drop(timers.insert(100, 0, Once(0, ())).unwrap().timer().cancel());
+    assert_eq!((timers.next_deadline(NEVER), timers.next_due()), (None, 100));
+    assert!(claim(&timers, 100).is_none());
+    assert_eq!(timers.next_due(), u64::MAX);
+}

@@ -12,7 +12,7 @@
 //! about to exit:  announce the exit;     fence;  if nobody sleeps or lingers, linger
 //! ```
 //!
-//! Both apply only while there is more work than the busy workers have in hand. If the runner's
+//! Both apply only while other work is waiting to start. If the runner's
 //! fence comes first, the other sees that the runner no longer sleeps, and stays. Otherwise the
 //! runner sees the announcement, and starts a worker unless it finds that the other has stayed.
 
@@ -69,6 +69,7 @@ impl<S: Source> Worker<'_, S> {
                 self.source.run_due(due);
                 None
             }
+            Poll::Again => None,
             Poll::Retry => Some(Alarm::after_collision()),
             Poll::Idle { next_due, wake_at } => Some(Alarm::Deadline { next_due, wake_at }),
         };
@@ -133,8 +134,9 @@ impl<S: Source> Worker<'_, S> {
     #[cold]
     fn start_spare(&self) {
         let Self { source, executor, .. } = *self;
+        // One piece of work is ours, and has yet to start.
         if !executor.idle.has_sleeper()
-            && (!executor.queues.is_empty() || source.has_work_beyond(executor.worker_counts().0))
+            && (!executor.queues.is_empty() || source.has_work_beyond(1))
         {
             // If this fails the pool is still short, so the next call or run tries again.
             contain(|| drop(executor.start_worker(source)));
@@ -202,7 +204,7 @@ impl<S: Source> Worker<'_, S> {
             Verdict::Lingers
         } else if source.is_due() {
             Verdict::Stays
-        } else if !one_lingers && !executor.idle.has_sleeper() && source.has_work_beyond(others) {
+        } else if !one_lingers && !executor.idle.has_sleeper() && source.has_work_beyond(0) {
             Verdict::Lingers
         } else {
             Verdict::Exits

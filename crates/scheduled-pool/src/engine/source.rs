@@ -14,7 +14,7 @@ use crate::task;
 
 impl Source for Engine {
     type Job = Timer;
-    type Due = Option<Claim<Shared>>;
+    type Due = Claim<Shared>;
 
     #[inline]
     fn executor(&self) -> &Executor<Timer> {
@@ -36,10 +36,8 @@ impl Source for Engine {
     }
 
     #[inline]
-    fn run_due(&self, due: Self::Due) {
-        if let Some(claim) = due {
-            claim.fire();
-        }
+    fn run_due(&self, claim: Self::Due) {
+        claim.fire();
     }
 
     fn next_due(&self) -> u64 {
@@ -60,8 +58,8 @@ impl Source for Engine {
         self.shared().is_drained()
     }
 
-    fn has_work_beyond(&self, busy_workers: usize) -> bool {
-        self.shared().counters.tasks() > busy_workers as u64
+    fn has_work_beyond(&self, tasks: usize) -> bool {
+        self.shared().counters.snapshot().pending > tasks as u64
     }
 
     fn start_thread(&self, start: ThreadStart) -> io::Result<()> {

@@ -117,8 +117,11 @@ impl<H: Host> Timers<H> {
         let first = loop {
             let mut role = shared.arena.lock();
             let mut step = Step::new(shared, &mut role);
+            // A poller may be staying awake for the old time, with others waiting until it has
+            // polled. So only a poll makes `next_due` later.
+            let due = shared.next_due();
             let first = step.first_due(limit);
-            step.publish();
+            shared.driver_due.store(step.due().min(due), Ordering::Relaxed);
             if let Ok(first) = first {
                 break first;
             }
@@ -251,11 +254,15 @@ impl<'a, H: Host> Step<'a, H> {
     /// Shows other threads when the driver next has work. Every step ends with this.
     #[inline]
     pub(super) fn publish(&self) {
+        self.shared.driver_due.store(self.due(), Ordering::Relaxed);
+    }
+
+    #[inline]
+    fn due(&self) -> u64 {
         let wheel = self.driver.wheel.min_deadline().unwrap_or(u64::MAX);
         // A thread in `next_due` may have read the inbox in the middle of a drain, when it looked
-        // clean. It reads this word next, so this must cover the pages that the drain left dirty.
-        let due = wheel.min(self.upkeep_at()).min(self.shared.inbox.min_deadline());
-        self.shared.driver_due.store(due, Ordering::Relaxed);
+        // clean. It reads `driver_due` next, so that must cover the pages that the drain left dirty.
+        wheel.min(self.upkeep_at()).min(self.shared.inbox.min_deadline())
     }
 
     #[cold]

@@ -125,16 +125,16 @@ impl<H: Host> Timers<H> {
 }
 
 impl<H: Host> Poll<H> {
-    /// This answer as a [`Source`] gives it, where a slice of upkeep is work with nothing to run.
+    /// This answer as a [`Source`] gives it.
     /// `idle` translates the two times of [`Poll::Idle`].
     #[inline]
     pub fn for_executor(
         self,
         idle: impl FnOnce(u64, u64) -> (u64, Option<Instant>),
-    ) -> executor_core::Poll<Option<Claim<H>>> {
+    ) -> executor_core::Poll<Claim<H>> {
         match self {
-            Self::Due(claim) => executor_core::Poll::Ready(Some(claim)),
-            Self::Again => executor_core::Poll::Ready(None),
+            Self::Due(claim) => executor_core::Poll::Ready(claim),
+            Self::Again => executor_core::Poll::Again,
             Self::Busy => executor_core::Poll::Retry,
             Self::Idle { next_due, wake_at } => {
                 let (next_due, wake_at) = idle(next_due, wake_at);
@@ -146,7 +146,7 @@ impl<H: Host> Poll<H> {
 
 impl<H: ThreadHost> Source for Worker<H> {
     type Job = Infallible;
-    type Due = Option<Claim<H>>;
+    type Due = Claim<H>;
 
     fn executor(&self) -> &Executor<Infallible> {
         &self.executor
@@ -162,10 +162,8 @@ impl<H: ThreadHost> Source for Worker<H> {
         self.timers.poll(|| host.now()).for_executor(idle)
     }
 
-    fn run_due(&self, due: Self::Due) {
-        if let Some(claim) = due {
-            claim.fire();
-        }
+    fn run_due(&self, claim: Self::Due) {
+        claim.fire();
     }
 
     fn next_due(&self) -> u64 {
