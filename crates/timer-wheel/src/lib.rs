@@ -12,7 +12,7 @@
 //   inserts the dirty slots in the wheel and claims the least due one.
 // * `channel` has a thread poll, and deliver values.
 //
-// docs/protocols.md in the repository walks through each protocol.
+// docs/protocols/wheel.md in the repository walks through each protocol.
 
 #[allow(unsafe_code)]
 mod arena;
