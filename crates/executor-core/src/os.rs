@@ -3,13 +3,15 @@
 //! A sleeper takes an `EventCount`'s `key` and then calls `wait`. That returns at once if `notify`
 //! has been called since the key was taken, and otherwise on a `notify`, when its time is up, or
 //! for no reason. Each `notify` wakes one waiter.
+//!
+//! `--cfg scheduled_pool_portable` selects the path of other systems, so that Linux can test it.
 
 #![cfg_attr(scheduled_pool_loom, expect(dead_code))]
 
 #[cfg_attr(scheduled_pool_loom, expect(unused_imports))]
 pub(crate) use imp::EventCount;
 
-#[cfg(all(target_os = "linux", not(miri)))]
+#[cfg(all(target_os = "linux", not(any(miri, scheduled_pool_portable))))]
 mod imp {
     use std::num::NonZeroU64;
     use std::sync::atomic::{AtomicU32, Ordering};
@@ -63,7 +65,7 @@ mod imp {
     }
 }
 
-#[cfg(not(all(target_os = "linux", not(miri))))]
+#[cfg(any(not(target_os = "linux"), miri, scheduled_pool_portable))]
 mod imp {
     use std::sync::{Condvar, Mutex, PoisonError};
     use std::time::Instant;
