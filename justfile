@@ -2,13 +2,25 @@
 default:
     @just --list --unsorted
 
-# Run everything that CI runs
+# Run every check that a change must pass
 ci:
     .ci/run
 
-# Run the tests and doc tests
+# Run the tests and doc tests, with all features
 test *args:
     cargo test --workspace {{ args }}
+
+# Run the tests of scheduled-pool with no features
+test-no-features *args:
+    cargo test -p scheduled-pool {{ args }}
+
+# Run the tests on the code that stands in for Linux and x86 elsewhere
+test-portable *args:
+    scripts/test-portable {{ args }}
+
+# Run the tests on an emulated aarch64 (needs micromamba, qemu-user and a cross linker)
+test-aarch64 *args:
+    scripts/test-aarch64 {{ args }}
 
 # Check formatting, clippy and rustdoc
 lint:
@@ -28,7 +40,7 @@ mutate *args:
 
 # Run the stress test for long, checking that memory stays flat
 soak seconds="1200":
-    STRESS_SECONDS={{ seconds }} cargo test --release -p scheduled-pool --test stress -- --nocapture
+    STRESS_SECONDS={{ seconds }} cargo test --release -p scheduled-pool --all-features --test stress -- --nocapture
 
 # Run the memory tests with ten million timers
 memory:
@@ -41,6 +53,10 @@ sanitize *args:
 # Play 1,000 scripts on this pool and on the JDK's (needs Java 17)
 jdk-check:
     scripts/jdk-check
+
+# Compare calendars with a brute-force search (needs Python 3.9 and time-zone files)
+cron-check:
+    scripts/cron-check
 
 # Run every example and check its result (needs redis-server)
 examples:
@@ -62,6 +78,6 @@ compare-wide *args:
 package:
     scripts/check-package
 
-# Compile for other platforms and with the oldest supported Rust (needs micromamba)
+# Type-check for macOS, Windows and 32-bit Arm, and build with the oldest supported Rust (needs micromamba)
 platforms:
     scripts/check-platforms
