@@ -1,13 +1,14 @@
 //! The task that is running on this thread.
 //!
 //! These work in a task's body, in its [wrapper](crate::Builder::decorate), in
-//! [`on_panic`](crate::Builder::on_panic) and under [`Unstarted::run`](crate::Unstarted::run).
+//! [`on_panic`](crate::Builder::on_panic) and [`on_error`](crate::Builder::on_error), and under
+//! [`Unstarted::run`](crate::Unstarted::run).
 
 use std::time::Duration;
 
+use crate::engine::control::{is_stopping, wait_until};
 use crate::engine::{Engine, Timer};
 use crate::scope::{self, Scope};
-use crate::task::{is_stopping, wait_until};
 use crate::{ScheduledPool, TaskRef};
 
 fn with_task<R>(f: impl Fn(&Timer) -> R) -> Option<R> {

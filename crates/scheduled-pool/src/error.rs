@@ -8,6 +8,9 @@ use std::{fmt, io};
 
 use crate::sync::unpoisoned;
 
+/// The error of a [job](crate::Job). `?` makes one from any error, and `.into()` from a string.
+pub type BoxError = Box<dyn Error + Send + Sync>;
+
 /// Why a task was not accepted. Where several apply, the first of `ZeroPeriod`, `ShutDown` and
 /// `Full` is given.
 #[doc(alias = "RejectedExecutionException")]
@@ -152,10 +155,14 @@ impl Panic {
     }
 
     fn message(&self) -> Option<String> {
-        let payload = unpoisoned(self.0.lock());
-        let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
-        literal.or_else(|| payload.downcast_ref::<String>().cloned())
+        panic_message(&**unpoisoned(self.0.lock())).map(String::from)
     }
+}
+
+/// The text that `panic!` was given. Other payloads have none.
+pub(crate) fn panic_message(payload: &(dyn Any + Send)) -> Option<&str> {
+    let literal = payload.downcast_ref::<&str>().copied();
+    literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str))
 }
 
 impl JoinError {

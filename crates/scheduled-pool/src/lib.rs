@@ -20,6 +20,8 @@
 //! |-|-|
 //! | run something once | [`ScheduledPool::schedule`], [`execute`](ScheduledPool::execute), [`spawn`](ScheduledPool::spawn) |
 //! | run it again and again | [`ScheduledPool::schedule_at_fixed_rate`], [`Repeat`] |
+//! | try it until it succeeds | [`ScheduledPool::retry`] |
+//! | run a service's jobs, and see how they fare | [`ScheduledPool::add_job`], [`Job`], [`Stats`] |
 //! | cancel, move or wait for it | [`TaskHandle`], [`TaskRef`] |
 //! | do any of that from inside the task | [`current`] |
 //! | wait in async code | [`Clock::sleep`], [`timeout`](Clock::timeout), [`interval`](Clock::interval) |
@@ -30,13 +32,17 @@
 
 // How the crate fits together:
 //
-// * `pool` and `builder` are the public face. They only translate their arguments.
+// * `pool` is the public face. It only translates its arguments.
+// * `job` and `map` are layers of safe code on top of tasks.
+// * `task` is what sits in a slot: a one-shot or a series.
 // * `engine` joins the wheel to the executor: it admits a task, feeds the workers, and shuts down.
-// * `task` is what sits in a slot (a one-shot or a series) and the handles that lead to it.
+//   It also has the handles that lead to a task, since its hooks are given them.
 // * `clock` tells the time and keeps the timers of sleeps, and `future` builds on it. Neither knows
-//   the pool. `repeat` is the arithmetic that series and intervals share.
+//   the pool. `repeat` is the arithmetic that series and intervals share, and `cron` finds the
+//   points of a calendar.
+//
+// No circle of imports joins any of them.
 
-mod builder;
 mod clock;
 #[cfg(feature = "cron")]
 mod cron;
@@ -44,6 +50,7 @@ pub mod current;
 mod engine;
 mod error;
 mod future;
+mod job;
 mod lateness;
 #[cfg(feature = "map")]
 mod map;
@@ -57,17 +64,17 @@ mod sync;
 mod task;
 mod wakers;
 
-pub use builder::Builder;
 pub use clock::{Clock, ManualClock};
 #[cfg(feature = "cron")]
-pub use cron::*;
-pub use error::{BuildError, InvokeError, JoinError, ScheduleError, TimeoutError};
+pub use cron::CronError;
+pub use engine::{Invocation, Status, TaskHandle, TaskInfo, TaskRef, Unstarted};
+pub use error::{BoxError, BuildError, InvokeError, JoinError, ScheduleError, TimeoutError};
 pub use executor_core::ThreadStart;
 pub use future::{Interval, Sleep, Timeout};
+pub use job::{Job, JobStats};
 pub use lateness::Lateness;
 #[cfg(feature = "map")]
-pub use map::*;
-pub use pool::{ScheduledPool, Terminated};
+pub use map::{Refused, TimerMap};
+pub use pool::{Builder, ScheduledPool, Terminated};
 pub use repeat::{IntoNext, Missed, Next, Repeat, Run};
 pub use stats::Stats;
-pub use task::{Invocation, Status, TaskHandle, TaskInfo, TaskRef, Unstarted};

@@ -1,8 +1,10 @@
 //! The pool's counters.
 
+use std::time::Duration;
+
 use timer_wheel::front::ShardedCounters;
 
-use crate::Lateness;
+use crate::lateness::Lateness;
 
 /// A snapshot of a pool's counters, from [`ScheduledPool::stats`](crate::ScheduledPool::stats).
 ///
@@ -22,6 +24,9 @@ pub struct Stats {
     pub runs: u64,
     /// Those of the runs that panicked.
     pub panics: u64,
+    /// Those of the runs of series and jobs that returned an `Err`. See
+    /// [`on_error`](crate::Builder::on_error).
+    pub errors: u64,
     /// Accepted tasks that ended as cancelled while they were in the pool.
     pub cancelled: u64,
     /// Tasks refused as `ShutDown` or `Full`, whether or not a handler took them.
@@ -32,6 +37,10 @@ pub struct Stats {
     /// The most worker threads that were live at once.
     #[doc(alias = "getLargestPoolSize")]
     pub largest_workers: usize,
+    /// How long the earliest due task has been waiting since its deadline, or zero if none is due.
+    /// Spawned tasks have no deadline and do not count. Unlike `lateness`, this rises while every
+    /// worker is blocked.
+    pub overdue: Duration,
     /// How late runs have started.
     pub lateness: Lateness,
 }
@@ -50,16 +59,17 @@ pub(crate) enum Event {
     /// A wrapper declined to make a run that had started.
     RunSkipped,
     Panicked,
+    /// A run of a series or a job returned an `Err`.
+    Failed,
 }
 
 #[derive(Default)]
-pub(crate) struct Counters(ShardedCounters<{ Event::Panicked as usize + 1 }>);
+pub(crate) struct Counters(ShardedCounters<{ Event::Failed as usize + 1 }>);
 
 impl Counters {
-    /// Returns how often the calling thread has counted this before.
     #[inline]
-    pub(crate) fn count(&self, event: Event) -> u64 {
-        self.0.increment(event as usize)
+    pub(crate) fn count(&self, event: Event) {
+        self.0.increment(event as usize);
     }
 
     fn total(&self, event: Event) -> u64 {
@@ -75,6 +85,7 @@ impl Counters {
 
     pub(crate) fn snapshot(&self) -> Stats {
         let panics = self.total(Event::Panicked);
+        let errors = self.total(Event::Failed);
         let runs = self.total(Event::RunEnded);
         let over = runs + self.total(Event::RunSkipped);
         let running = self.total(Event::RunStarted) - over;
@@ -83,6 +94,7 @@ impl Counters {
             running,
             runs,
             panics,
+            errors,
             cancelled: self.total(Event::Cancelled),
             rejected: self.total(Event::Rejected),
             ..Stats::default()

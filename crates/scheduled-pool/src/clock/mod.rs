@@ -62,7 +62,7 @@ impl Clock {
 
     /// The time by the wall clock, which unlike [`now`](Self::now) can be set back.
     pub fn system_time(&self) -> SystemTime {
-        self.0.system_time()
+        self.0.read_wall().system_time
     }
 }
 

@@ -7,6 +7,7 @@ use timer_wheel::front::{Config, NEVER, Timeline, nanos};
 use super::manual::{AttachedPool, ManualClock};
 use super::sleeps::SleepTimer;
 use super::system;
+use super::wall::WallReading;
 
 /// A clock whose times are nanoseconds on its [`Timeline`].
 #[derive(Clone, Debug)]
@@ -39,6 +40,12 @@ impl RawClock {
         (self.now() + delay).min(NEVER)
     }
 
+    /// Whether `now` costs no more than a load.
+    #[inline]
+    pub(crate) fn is_free_to_read(&self) -> bool {
+        matches!(self, Self::Manual(_))
+    }
+
     pub(crate) fn instant(&self) -> Instant {
         match self {
             Self::System => Instant::now(),
@@ -46,10 +53,15 @@ impl RawClock {
         }
     }
 
-    pub(crate) fn system_time(&self) -> SystemTime {
+    /// Reads both clocks. The wall clock is read first, so a deadline that is worked out from the
+    /// pair is late rather than early.
+    pub(crate) fn read_wall(&self) -> WallReading {
         match self {
-            Self::System => SystemTime::now(),
-            Self::Manual(clock) => clock.system_time_at(clock.time()),
+            Self::System => WallReading { system_time: SystemTime::now(), time: self.now() },
+            Self::Manual(clock) => {
+                let time = clock.time();
+                WallReading { time, system_time: clock.system_time_at(time) }
+            }
         }
     }
 

@@ -23,4 +23,16 @@ impl WallReading {
         };
         shifted.unwrap_or(self.system_time)
     }
+
+    /// The time at which it shows `system_time`, unless it is stepped. That is never zero, which
+    /// stands for a task without a deadline.
+    #[cfg(feature = "cron")]
+    pub(crate) fn time_of(self, system_time: SystemTime) -> u64 {
+        use timer_wheel::front::{after, nanos};
+
+        match system_time.duration_since(self.system_time) {
+            Ok(ahead) => after(self.time, ahead),
+            Err(behind) => self.time.saturating_sub(nanos(behind.duration())).max(1),
+        }
+    }
 }

@@ -5,8 +5,6 @@
 //! time, which knows no zone, and `calendar` places the result on the time line with jiff.
 //! Nothing here knows of pools or tasks.
 
-#![allow(dead_code)]
-
 mod calendar;
 mod error;
 mod expression;
@@ -15,6 +13,5 @@ mod field;
 mod tests;
 mod zone;
 
-#[allow(unused_imports)]
 pub(crate) use calendar::Calendar;
 pub use error::CronError;

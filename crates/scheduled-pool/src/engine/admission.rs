@@ -7,12 +7,12 @@ use crossbeam_utils::CachePadded;
 use executor_core::{Admission, contain};
 use timer_wheel::front::{NEVER, NoMemory, Outcome, Owner, Payload, State, nanos};
 
-use super::{Engine, Shared, Timer};
+use super::{Engine, Shared, Timer, Unstarted, control};
 use crate::clock::RawClock;
+use crate::error::ScheduleError;
 use crate::scope::Scope;
 use crate::stats::Event;
 use crate::sync::{AtomicUsize, Ordering};
-use crate::{ScheduleError, Unstarted, task};
 
 /// When a task is to start.
 #[derive(Clone, Copy)]
@@ -44,6 +44,7 @@ impl Start {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum OnRefusal {
     AskHandler,
+    #[cfg(feature = "map")]
     Fail,
 }
 
@@ -152,10 +153,10 @@ impl Engine {
     /// The pool was shut down while the task was on its way in.
     #[cold]
     fn cancel_if_too_late(&self, timer: &Timer) {
-        task::cancel_if_excluded(timer);
+        control::cancel_if_excluded(timer);
         // The policies may allow the task, but the pool can have terminated without counting it.
         if !self.shared().executor.has_worker() {
-            task::cancel_waiting(timer);
+            control::cancel_waiting(timer);
         }
     }
 
@@ -191,7 +192,7 @@ impl Engine {
 #[cold]
 fn withdraw(timer: &Timer, error: io::Error) -> Result<(), ScheduleError> {
     let error = no_thread(error);
-    task::cancel_waiting(timer);
+    control::cancel_waiting(timer);
     let is_cancelled =
         timer.state() == State::Cancelling || timer.outcome() == Some(Outcome::Cancelled);
     if is_cancelled { Err(error) } else { Ok(()) }

@@ -2,16 +2,17 @@
 
 use std::any::Any;
 use std::sync::Mutex;
-use std::{io, mem};
+use std::{fmt, io, mem};
 
-use executor_core::contain;
+use executor_core::{ThreadStart, contain};
 
-use crate::task::Wrapper;
-use crate::{ScheduleError, TaskInfo, TaskRef, ThreadStart, Unstarted};
+use super::{TaskInfo, TaskRef, Unstarted, Wrapper};
+use crate::error::ScheduleError;
 
 type ThreadFactory = dyn Fn(ThreadStart) -> io::Result<()> + Send + Sync;
 type OnRejected = dyn Fn(Unstarted, ScheduleError) -> Result<(), ScheduleError> + Send + Sync;
 type OnPanic = dyn Fn(&TaskRef, &(dyn Any + Send)) + Send + Sync;
+type OnError = dyn Fn(&TaskRef, &dyn fmt::Debug) + Send + Sync;
 type Decorate = dyn Fn(&TaskInfo) -> Wrapper + Send + Sync;
 
 #[derive(Default)]
@@ -19,6 +20,7 @@ pub(crate) struct Hooks {
     pub(crate) thread_factory: Option<Box<ThreadFactory>>,
     pub(crate) on_rejected: Option<Box<OnRejected>>,
     pub(crate) on_panic: Option<Box<OnPanic>>,
+    pub(crate) on_error: Option<Box<OnError>>,
     pub(crate) decorate: Option<Box<Decorate>>,
     pub(crate) on_terminated: Mutex<Option<Box<dyn FnOnce() + Send>>>,
 }
@@ -30,10 +32,12 @@ impl Drop for Hooks {
         fn discard(hook: &mut impl Default) {
             contain(|| drop(mem::take(hook)));
         }
-        let Self { thread_factory, on_rejected, on_panic, decorate, on_terminated } = self;
+        let Self { thread_factory, on_rejected, on_panic, on_error, decorate, on_terminated } =
+            self;
         discard(thread_factory);
         discard(on_rejected);
         discard(on_panic);
+        discard(on_error);
         discard(decorate);
         discard(on_terminated);
     }

@@ -5,24 +5,34 @@
 
 mod admission;
 mod clock;
+pub(crate) mod control;
+mod handle;
 mod hooks;
 mod lifecycle;
 mod shutdown;
 mod source;
+mod unstarted;
+mod wrap;
 
 use std::any::Any;
 use std::ptr;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use executor_core::Executor;
 use timer_wheel::front::{Host, Timers};
 
 pub(crate) use admission::{OnRefusal, Start};
+pub use control::Status;
+pub use handle::{TaskHandle, TaskRef};
 pub(crate) use hooks::Hooks;
 pub(crate) use lifecycle::{Lifecycle, Policy};
+pub use unstarted::Unstarted;
+pub(crate) use wrap::{Attempt, Bare, PanicPayload, Wrap, Wrapper, decorate};
+pub use wrap::{Invocation, TaskInfo};
 
 use crate::clock::RawClock;
+use crate::error::Panic;
 use crate::lateness::Recorder;
 use crate::scope::{self, Scope};
 use crate::stats::{Counters, Stats};
@@ -31,6 +41,11 @@ use crate::wakers::Wakers;
 use admission::Cap;
 
 pub(crate) type Timer = timer_wheel::front::Timer<Shared>;
+
+/// What a task leaves in its slot, unless it is cancelled.
+pub(crate) type Output<T> = Result<T, Panic>;
+
+pub(crate) type Owner<T> = timer_wheel::front::Owner<Shared, Output<T>>;
 
 #[derive(Clone)]
 pub(crate) struct Engine {
@@ -48,6 +63,8 @@ pub(crate) struct Shared {
     pub(crate) hooks: Weak<Hooks>,
     pub(crate) counters: Counters,
     pub(crate) lateness: Recorder,
+    /// The list of jobs, from the first on. Its type is known only to the `job` module.
+    pub(crate) jobs: OnceLock<Arc<dyn Any + Send + Sync>>,
     cap: Option<Cap>,
     /// How many `ScheduledPool`s there are.
     pub(crate) clones: AtomicUsize,
@@ -75,6 +92,7 @@ impl Engine {
             hooks: Arc::downgrade(&hooks),
             counters: Counters::default(),
             lateness: Recorder::new(),
+            jobs: OnceLock::new(),
             cap: max_tasks.map(Cap::new),
             clones: AtomicUsize::new(0),
         };
@@ -102,15 +120,26 @@ impl Engine {
     pub(crate) fn shared(&self) -> &Shared {
         self.timers.host()
     }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let shared = self.shared();
+        let (workers, largest_workers) = shared.executor.worker_counts();
+        let (lateness, overdue) = (shared.lateness.snapshot(), self.overdue());
+        Stats { workers, largest_workers, lateness, overdue, ..shared.counters.snapshot() }
+    }
+
+    fn overdue(&self) -> Duration {
+        let now = self.shared().clock.now();
+        // `next_due` is cheap but can be early: its timer may have been cancelled or postponed.
+        if self.timers.next_due() > now {
+            return Duration::ZERO;
+        }
+        let earliest = self.timers.next_deadline(now).unwrap_or(now);
+        Duration::from_nanos(now.saturating_sub(earliest))
+    }
 }
 
 impl Shared {
-    pub(crate) fn stats(&self) -> Stats {
-        let (workers, largest_workers) = self.executor.worker_counts();
-        let lateness = self.lateness.snapshot();
-        Stats { workers, largest_workers, lateness, ..self.counters.snapshot() }
-    }
-
     pub(crate) fn is_drained(&self) -> bool {
         self.counters.tasks() == 0
     }

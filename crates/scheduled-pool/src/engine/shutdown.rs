@@ -1,9 +1,8 @@
 //! From shutdown to termination. `lifecycle` has the argument for the races.
 
 use super::lifecycle::Flags;
-use super::{Engine, Policy, Timer};
+use super::{Engine, Policy, Timer, Unstarted, control};
 use crate::stats::Event;
-use crate::{Unstarted, task};
 
 impl Engine {
     pub(crate) fn shutdown(&self) {
@@ -22,7 +21,7 @@ impl Engine {
         }
         // Only now, or a task that stops at once would free its worker for the next in line.
         for timer in self.timers().find(|state, _| state.is_stoppable_by_host()) {
-            task::cancel(&timer);
+            control::cancel(&timer);
         }
         shared.executor.close(self);
         unstarted
@@ -40,7 +39,7 @@ impl Engine {
         if !flags.is_halted() {
             let now = self.shared().clock.now();
             for timer in self.timers().find(|state, repeats| flags.excludes(state, repeats, now)) {
-                task::cancel_waiting(&timer);
+                control::cancel_waiting(&timer);
             }
         }
     }

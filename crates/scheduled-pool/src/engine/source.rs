@@ -7,10 +7,10 @@ use executor_core::contain;
 use executor_core::{Executor, Poll, Source, ThreadStart};
 use timer_wheel::front::{Claim, State};
 
-use super::{Engine, Shared, Timer};
+use super::{Engine, Shared, Timer, control};
+use crate::lateness;
 use crate::scope::Scope;
 use crate::sync::unpoisoned;
-use crate::task;
 
 impl Source for Engine {
     type Job = Timer;
@@ -37,6 +37,7 @@ impl Source for Engine {
 
     #[inline]
     fn run_due(&self, claim: Self::Due) {
+        lateness::note_next_due(self.timers().next_due());
         claim.fire();
     }
 
@@ -75,12 +76,14 @@ impl Source for Engine {
         let clock = &self.shared().clock;
         clock.worker_woke();
         Scope::Pool(self).enter(work);
+        self.shared().lateness.worker_exits();
         self.timers().stop_polling();
         clock.worker_idles(None);
     }
 
     fn around_sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
         let clock = &self.shared().clock;
+        self.shared().lateness.flush();
         clock.worker_idles(Some(self));
         let result = sleep();
         clock.worker_woke();
@@ -92,7 +95,7 @@ impl Source for Engine {
         // Asked after the search, so that nothing is found that a newer worker was started for.
         if !self.executor().has_worker() {
             for timer in waiting {
-                task::cancel_waiting(&timer);
+                control::cancel_waiting(&timer);
             }
         }
         self.shared().clock.work_abandoned();
@@ -102,7 +105,7 @@ impl Source for Engine {
         let shared = self.shared();
         // A cancelled task is counted out just before its end is visible.
         for timer in self.timers().find(|state, _| state == State::Cancelling) {
-            task::wait_until(&timer, Duration::MAX, |timer| timer.outcome().is_some());
+            control::wait_until(&timer, Duration::MAX, |timer| timer.outcome().is_some());
         }
         shared.clock.detach(self);
         let hook = unpoisoned(self.hooks.on_terminated.lock()).take();

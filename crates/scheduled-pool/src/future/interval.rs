@@ -1,17 +1,17 @@
 //! A series whose runs are made by async code.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use futures_core::{FusedStream, Stream};
+use timer_wheel::front::after;
 
 use super::Sleep;
 use crate::clock::Clock;
 use crate::error::ScheduleError;
-use crate::repeat::{Cadence, Next, Repeat, Run};
+use crate::repeat::{Repeat, Run, Schedule, WALL_CLOCK_CHECK};
 
 impl Clock {
     /// Ticks whenever a series with this plan would run. The first delay counts from this call.
@@ -38,10 +38,12 @@ impl Clock {
     ///
     /// As [`sleep`](Self::sleep) does, here or in a tick.
     pub fn interval(&self, plan: Repeat) -> Result<Interval, ScheduleError> {
-        let (first, cadence) = plan.begin(&self.0)?;
-        let mut sleep = Sleep::elapsed(self.0.clone());
-        sleep.set_deadline(first, self.0.now());
-        Ok(Interval { cadence, sleep, is_running: false })
+        let now = self.0.now();
+        let schedule = plan.begin(now, &self.0)?.boxed();
+        let sleep = Sleep::elapsed(self.0.clone());
+        let mut interval = Interval { schedule, sleep, is_running: false };
+        interval.set_sleep(now);
+        Ok(interval)
     }
 }
 
@@ -53,8 +55,8 @@ impl Clock {
 /// It is also a [`Stream`] that never ends.
 #[must_use = "an interval does nothing unless it is polled"]
 pub struct Interval {
-    cadence: Cadence,
-    /// Set for the next run, or while one is in progress for that one.
+    schedule: Box<dyn Schedule>,
+    /// Set for the next run, or for a check of the wall clock if that comes first.
     sleep: Sleep,
     is_running: bool,
 }
@@ -70,15 +72,27 @@ impl Interval {
     /// Polls for the next run, as [`tick`](Self::tick) does. Only the waker of the latest call is
     /// woken.
     pub fn poll_tick(&mut self, context: &mut Context<'_>) -> Poll<Run> {
-        let Self { cadence, sleep, is_running } = self;
-        if *is_running {
-            let Ok(deadline) = cadence.end_run(Next::<Infallible>::Continue, true, sleep.clock());
-            sleep.set_deadline(deadline, sleep.clock().now());
-            *is_running = false;
+        if self.is_running {
+            self.schedule.end_run(true, self.sleep.clock());
+            self.is_running = false;
+            self.set_sleep(self.sleep.clock().now());
         }
-        ready!(Pin::new(&mut *sleep).poll(context));
-        *is_running = true;
-        Poll::Ready(cadence.start_run(sleep.deadline(), sleep.clock()))
+        loop {
+            ready!(Pin::new(&mut self.sleep).poll(context));
+            if let Some(run) = self.schedule.start_run(self.sleep.clock()) {
+                self.is_running = true;
+                return Poll::Ready(run);
+            }
+            self.set_sleep(self.sleep.clock().now());
+        }
+    }
+
+    fn set_sleep(&mut self, now: u64) {
+        let mut deadline = self.schedule.deadline();
+        if self.schedule.follows_wall_clock() {
+            deadline = deadline.min(after(now, WALL_CLOCK_CHECK));
+        }
+        self.sleep.set_deadline(deadline, now);
     }
 }
 
@@ -102,6 +116,7 @@ impl FusedStream for Interval {
 
 impl fmt::Debug for Interval {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Interval").field("sleep", &self.sleep).finish_non_exhaustive()
+        let deadline = self.sleep.clock().timeline().instant(self.schedule.deadline());
+        f.debug_struct("Interval").field("deadline", &deadline).finish_non_exhaustive()
     }
 }

@@ -99,10 +99,6 @@ impl Sleep {
         &self.clock
     }
 
-    pub(super) fn deadline(&self) -> u64 {
-        self.deadline
-    }
-
     #[inline]
     pub(super) fn set_deadline(&mut self, deadline: u64, now: u64) {
         if deadline <= now {

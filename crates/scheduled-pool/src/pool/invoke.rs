@@ -30,7 +30,11 @@ impl ScheduledPool {
         let limit = Limit::after(limit.unwrap_or(Duration::MAX));
         let mut batch = Batch::execute(self, tasks, |_, _| {})?;
         // The last ends last, as a rule, so this thread is woken once and not for each.
-        let _ = batch.0.iter().rev().all(|task| task.wait_timeout(limit.remaining()));
+        for task in batch.0.iter().rev() {
+            if !task.wait_timeout(limit.remaining()) {
+                break;
+            }
+        }
         Ok(batch
             .0
             .iter_mut()

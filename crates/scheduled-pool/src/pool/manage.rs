@@ -7,7 +7,7 @@ use executor_core::contain;
 
 use super::ScheduledPool;
 use crate::engine::Policy;
-use crate::{Stats, Unstarted, scope};
+use crate::{Stats, Unstarted, job, scope};
 
 impl ScheduledPool {
     /// Starts every missing worker now, and returns how many that was. After shutdown it is none.
@@ -57,9 +57,13 @@ impl ScheduledPool {
         self.engine.set_policy(Policy::Periodic, run);
     }
 
-    /// The pool's counters. Reading them costs the same however many tasks there are.
+    /// The pool's counters. They can be read from anywhere, also while every worker is blocked.
+    ///
+    /// If a task is due, finding [`overdue`](Stats::overdue) takes turns with the workers at the
+    /// timing wheel, and does the sorting that they would do next. Otherwise the cost is the same
+    /// however many tasks there are.
     pub fn stats(&self) -> Stats {
-        self.engine.shared().stats()
+        self.engine.stats()
     }
 
     /// Rejects new tasks from now on, and lets the workers exit when the rest are done. It does not
@@ -70,6 +74,7 @@ impl ScheduledPool {
     /// that is being scheduled at the same moment is rejected, run or cancelled.
     pub fn shutdown(&self) {
         self.engine.shutdown();
+        job::cancel_paused(&self.engine);
     }
 
     /// Shuts down, hands back every pending task, and raises

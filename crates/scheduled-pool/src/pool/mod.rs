@@ -1,7 +1,9 @@
 //! The pool's handle.
 
+mod builder;
 mod future;
 mod invoke;
+mod jobs;
 mod manage;
 mod schedule;
 
@@ -9,10 +11,11 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Instant;
 
+pub use builder::Builder;
 pub use future::Terminated;
 
-use crate::Builder;
 use crate::engine::Engine;
+use crate::stats::Stats;
 use crate::sync::Ordering;
 
 /// A pool of threads that runs closures after a delay, or periodically.
@@ -88,9 +91,17 @@ impl RefUnwindSafe for ScheduledPool {}
 
 impl fmt::Debug for ScheduledPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Not `stats`, which may wait for a worker in order to find what is overdue.
+        let shared = self.engine.shared();
+        let Stats { pending, running, runs, errors, panics, .. } = shared.counters.snapshot();
         f.debug_struct("ScheduledPool")
             .field("is_shutdown", &self.is_shutdown())
-            .field("stats", &self.stats())
-            .finish()
+            .field("workers", &shared.executor.worker_counts().0)
+            .field("pending", &pending)
+            .field("running", &running)
+            .field("runs", &runs)
+            .field("errors", &errors)
+            .field("panics", &panics)
+            .finish_non_exhaustive()
     }
 }

@@ -1,10 +1,11 @@
 //! The calls that add a task.
 
+use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
 use super::ScheduledPool;
 use crate::engine::{OnRefusal, Start};
-use crate::task::{submit_once, submit_series};
+use crate::task::{Plain, Repeating, Retry, submit_once, submit_series};
 use crate::{IntoNext, Repeat, Run, ScheduleError, TaskHandle};
 
 impl ScheduledPool {
@@ -91,9 +92,10 @@ impl ScheduledPool {
         &self,
         first: Duration,
         period: Duration,
-        mut task: impl FnMut() + Send + 'static,
+        task: impl FnMut() + Send + 'static,
     ) -> Result<TaskHandle<()>, ScheduleError> {
-        self.schedule_repeating(Repeat::fixed_rate(period).first_after(first), move |_| task())
+        let plan = Repeat::fixed_rate(period).first_after(first);
+        submit_series(&self.engine, plan, Plain(task)).map(TaskHandle::new)
     }
 
     /// Runs `task` after `first`, and again `delay` after each run returns. It goes on until it is
@@ -107,9 +109,10 @@ impl ScheduledPool {
         &self,
         first: Duration,
         delay: Duration,
-        mut task: impl FnMut() + Send + 'static,
+        task: impl FnMut() + Send + 'static,
     ) -> Result<TaskHandle<()>, ScheduleError> {
-        self.schedule_repeating(Repeat::fixed_delay(delay).first_after(first), move |_| task())
+        let plan = Repeat::fixed_delay(delay).first_after(first);
+        submit_series(&self.engine, plan, Plain(task)).map(TaskHandle::new)
     }
 
     /// Runs `task` again and again by `plan`. What it [returns](IntoNext) can move the next run, or
@@ -121,11 +124,11 @@ impl ScheduledPool {
     ///
     /// let pool = ScheduledPool::new(1);
     /// let plan = Repeat::backoff(Duration::from_millis(1), Duration::from_secs(1));
-    /// let retry = pool.schedule_repeating(plan, |run| match run.number() {
+    /// let poll = pool.schedule_repeating(plan, |run| match run.number() {
     ///     0..3 => Next::Continue,
     ///     attempt => Next::Stop(attempt),
     /// })?;
-    /// assert_eq!(retry.join()?, 3);
+    /// assert_eq!(poll.join()?, 3);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
@@ -138,6 +141,40 @@ impl ScheduledPool {
         plan: Repeat,
         task: impl FnMut(&Run) -> R + Send + 'static,
     ) -> Result<TaskHandle<R::Output>, ScheduleError> {
-        submit_series(&self.engine, plan, task).map(TaskHandle::new)
+        submit_series(&self.engine, plan, Repeating(task)).map(TaskHandle::new)
+    }
+
+    /// Runs `task` by `plan` until it succeeds, at most `attempts` times. The result is the first
+    /// `Ok`, or the last attempt's `Err` as soon as that returns. No error is
+    /// [reported](crate::Builder::on_error).
+    ///
+    /// To `cancel` and to shutdown it is a series. A panic ends it; if the plan
+    /// [survives panics](Repeat::survive_panics), a panic uses up an attempt instead, and ends it
+    /// only in the last.
+    ///
+    /// ```
+    /// use scheduled_pool::{Repeat, ScheduledPool};
+    /// use std::{num::NonZeroU32, time::Duration};
+    ///
+    /// let pool = ScheduledPool::new(1);
+    /// let plan = Repeat::backoff(Duration::from_millis(1), Duration::from_secs(1));
+    /// let connection = pool.retry(plan, NonZeroU32::new(5).unwrap(), |run| match run.number() {
+    ///     0..3 => Err("refused"),
+    ///     _ => Ok("connected"),
+    /// })?;
+    /// assert_eq!(connection.join()?, Ok("connected"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`schedule_repeating`](Self::schedule_repeating).
+    pub fn retry<T: Send + 'static, E: Send + 'static>(
+        &self,
+        plan: Repeat,
+        attempts: NonZeroU32,
+        task: impl FnMut(&Run) -> Result<T, E> + Send + 'static,
+    ) -> Result<TaskHandle<Result<T, E>>, ScheduleError> {
+        submit_series(&self.engine, plan, Retry { task, attempts }).map(TaskHandle::new)
     }
 }

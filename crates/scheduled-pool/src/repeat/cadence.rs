@@ -1,14 +1,15 @@
-//! A plan in progress: the arithmetic that gives each run of a series or an interval its deadline.
-//!
-//! Its user calls `Repeat::begin` once, and then `start_run` and `end_run` in turn.
+//! A fixed rate or a back-off in progress: the arithmetic that gives each run its deadline.
+
+use std::time::Duration;
 
 use timer_wheel::front::{NEVER, nanos};
 
-use super::{First, Missed, Next, Pace, Repeat, Run};
+use super::{Missed, Next, Repeat, Run, Schedule};
 use crate::clock::RawClock;
 use crate::error::ScheduleError;
 
-/// It lives in the task's slot, so it is kept small. Times are in nanoseconds. No sum of two
+/// A plain series keeps this in its slot, so it is small, and calls `start` and `end` in turn. Times
+/// are in nanoseconds. No sum of two
 /// overflows, since times and waits are at most `NEVER`.
 pub(crate) struct Cadence {
     /// The period, or the next wait of a back-off.
@@ -25,42 +26,37 @@ pub(crate) struct Cadence {
     survives_panics: bool,
 }
 
-impl Repeat {
-    /// The first deadline, and what follows it.
-    pub(crate) fn begin(self, clock: &RawClock) -> Result<(u64, Cadence), ScheduleError> {
-        let (wait, cap, missed) = match self.pace {
-            Pace::Rate(period) => (period, period, Some(self.missed)),
-            Pace::Backoff { first, cap } => (first.min(cap), cap, None),
-        };
+impl Cadence {
+    /// `missed` is `None` for a back-off.
+    #[inline]
+    pub(super) fn new(
+        plan: &Repeat,
+        first: u64,
+        (wait, cap): (Duration, Duration),
+        missed: Option<Missed>,
+    ) -> Result<Self, ScheduleError> {
         if wait.is_zero() {
             return Err(ScheduleError::ZeroPeriod);
         }
-        let first = match self.first {
-            First::After(delay) => clock.after(delay),
-            First::At(deadline) => clock.timeline().time(deadline),
-        };
-        let cadence = Cadence {
+        Ok(Self {
             wait: nanos(wait),
             cap: nanos(cap),
             armed_for: first,
             grid: first,
             runs: 0,
-            jitter: self.jitter as f32,
+            jitter: plan.jitter as f32,
             missed,
-            survives_panics: self.survives_panics,
-        };
-        Ok((first, cadence))
+            survives_panics: plan.survives_panics,
+        })
     }
-}
 
-impl Cadence {
     pub(crate) fn survives_panics(&self) -> bool {
         self.survives_panics
     }
 
     /// Describes the run that is starting for the deadline `due`.
     #[inline]
-    pub(crate) fn start_run(&mut self, mut due: u64, clock: &RawClock) -> Run {
+    pub(crate) fn start(&mut self, mut due: u64, clock: &RawClock) -> Run {
         if due != self.armed_for {
             self.grid = due;
         }
@@ -76,7 +72,7 @@ impl Cadence {
 
     /// The next deadline, or the value that the series stops with.
     #[inline]
-    pub(crate) fn end_run<T>(
+    pub(crate) fn end<T>(
         &mut self,
         next: Next<T>,
         was_made: bool,
@@ -123,5 +119,45 @@ impl Cadence {
     /// The last point of a fixed rate's grid up to `now`, which is not before the present point.
     fn last_point(&self, now: u64) -> u64 {
         now - (now - self.grid) % self.wait
+    }
+}
+
+impl Schedule for Cadence {
+    #[inline]
+    fn deadline(&self) -> u64 {
+        self.armed_for
+    }
+
+    fn move_to(&mut self, deadline: u64) {
+        (self.grid, self.armed_for) = (deadline, deadline);
+    }
+
+    fn start_run(&mut self, clock: &RawClock) -> Option<Run> {
+        Some(self.start(self.armed_for, clock))
+    }
+
+    fn end_run(&mut self, was_made: bool, clock: &RawClock) {
+        let Ok(_) = self.end(Next::<std::convert::Infallible>::Continue, was_made, clock);
+    }
+
+    fn start_extra_run(&mut self, due: u64, clock: &RawClock) -> Run {
+        Run::new(self.runs, due, clock)
+    }
+
+    fn end_extra_run(&mut self, was_made: bool, _: &RawClock) {
+        self.runs += u64::from(was_made);
+    }
+
+    fn resume(&mut self, time: u64, _: &RawClock) {
+        if self.armed_for > time {
+            return;
+        }
+        let deadline = match self.missed {
+            None => time,
+            // Only the jitter has passed.
+            Some(_) if self.grid > time => self.grid,
+            Some(_) => (self.last_point(time) + self.wait).min(NEVER),
+        };
+        self.move_to(deadline);
     }
 }

@@ -1,15 +1,22 @@
 //! How a series repeats.
 
 mod cadence;
+#[cfg(feature = "cron")]
+mod calendar;
+mod schedule;
 
+use std::fmt::Debug;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use timer_wheel::front::Timeline;
 
 pub(crate) use cadence::Cadence;
+pub(crate) use schedule::{Begun, Schedule, WALL_CLOCK_CHECK};
 
 use crate::clock::{RawClock, WallReading};
+#[cfg(feature = "cron")]
+use crate::cron::{Calendar, CronError};
 
 /// The plan of a series, for [`schedule_repeating`](crate::ScheduledPool::schedule_repeating) or
 /// [`Clock::interval`](crate::Clock::interval).
@@ -34,7 +41,7 @@ pub struct Repeat {
     survives_panics: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 enum Pace {
     Rate(Duration),
     /// A fixed delay is a back-off that starts at its cap.
@@ -42,6 +49,8 @@ enum Pace {
         first: Duration,
         cap: Duration,
     },
+    #[cfg(feature = "cron")]
+    Calendar(Calendar),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +59,8 @@ enum First {
     At(Instant),
 }
 
-/// What a fixed rate does when a run returns at or after the time of the next.
+/// What a fixed rate does when a run returns at or after the time of the next, and what a calendar
+/// does about a point that it has missed.
 ///
 /// tokio's `Skip` and `Delay` first make the late tick at once, and these do not: they wait. So work
 /// that always takes a little longer than its period runs at about half the rate under either.
@@ -93,6 +103,38 @@ impl Repeat {
         Self::new(Pace::Backoff { first, cap })
     }
 
+    /// Runs at the points that a cron expression names in a time zone. It needs the feature `cron`.
+    ///
+    /// `expression` has crontab's five fields, or six with seconds first, or is a macro such as
+    /// `@daily`. `zone` is an IANA name or `UTC`. `docs/calendars.md` has the syntax, and the rules
+    /// for daylight saving.
+    ///
+    /// * The first run is at the first point after now, or after the time given by
+    ///   [`first_after`](Self::first_after) or [`first_at`](Self::first_at).
+    /// * No run starts before its point by the wall clock. A step of that clock is noticed within a
+    ///   minute, by a [sleep](crate::Clock::sleep), and no point runs twice unless it is set back
+    ///   by more than a day.
+    /// * A point is missed if it passes during a run, or if its run cannot start within a minute.
+    ///   The default is then [`Missed::Once`]. `Burst` makes up each, and `Skip` and `Delay` none.
+    /// * `reschedule`, [`Next::After`] and [`Next::At`] move one run, and the calendar goes on at
+    ///   its first point after that. Jitter is ignored.
+    ///
+    /// ```
+    /// use scheduled_pool::Repeat;
+    ///
+    /// let nightly = Repeat::cron("30 2 * * MON-FRI", "Europe/Berlin")?;
+    /// # Ok::<(), scheduled_pool::CronError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the expression is malformed or never comes, or the zone is unknown.
+    #[cfg(feature = "cron")]
+    pub fn cron(expression: &str, zone: &str) -> Result<Self, CronError> {
+        let calendar = Calendar::parse(expression, zone)?;
+        Ok(Self::new(Pace::Calendar(calendar)).missed(Missed::Once))
+    }
+
     /// Sets the delay before the first run. The default is zero.
     pub fn first_after(self, delay: Duration) -> Self {
         Self { first: First::After(delay), ..self }
@@ -113,7 +155,7 @@ impl Repeat {
         Self { jitter: if ratio > 0.0 { ratio.min(1.0) } else { 0.0 }, ..self }
     }
 
-    /// Sets what a fixed rate does about missed runs. Other plans miss none.
+    /// Sets what a fixed rate or a calendar does about missed runs. Other plans miss none.
     pub fn missed(self, policy: Missed) -> Self {
         Self { missed: policy, ..self }
     }
@@ -144,7 +186,7 @@ pub enum Next<T> {
 /// | Type | Goes on | Result |
 /// |-|-|-|
 /// | `()` | always | none |
-/// | `Result<(), E>` | until an `Err` | `E` |
+/// | `Result<(), E>` | until an `Err`, which is [reported](crate::Builder::on_error) | that `Err` |
 /// | [`Next<T>`] | as it says | `T` |
 pub trait IntoNext {
     /// The result of the series.
@@ -152,6 +194,12 @@ pub trait IntoNext {
 
     /// What to do next.
     fn into_next(self) -> Next<Self::Output>;
+
+    /// The error to report when the series stops with `output`.
+    #[doc(hidden)]
+    fn error_to_report(_output: &Self::Output) -> Option<&dyn Debug> {
+        None
+    }
 }
 
 impl<T: Send + 'static> IntoNext for Next<T> {
@@ -171,11 +219,15 @@ impl IntoNext for () {
     }
 }
 
-impl<E: Send + 'static> IntoNext for Result<(), E> {
-    type Output = E;
+impl<E: Debug + Send + 'static> IntoNext for Result<(), E> {
+    type Output = Self;
 
-    fn into_next(self) -> Next<E> {
-        self.map_or_else(Next::Stop, |()| Next::Continue)
+    fn into_next(self) -> Next<Self> {
+        if self.is_ok() { Next::Continue } else { Next::Stop(self) }
+    }
+
+    fn error_to_report(output: &Self) -> Option<&dyn Debug> {
+        Some(output.as_ref().err()?)
     }
 }
 
@@ -208,7 +260,8 @@ impl Run {
         self.timeline.instant(self.due).unwrap_or_else(Instant::now)
     }
 
-    /// This run's deadline by the [wall clock](crate::Clock::system_time).
+    /// This run's deadline by the [wall clock](crate::Clock::system_time). For a calendar that is
+    /// its point.
     pub fn system_time(&self) -> SystemTime {
         *self.system_time.get_or_init(|| {
             WallReading { time: self.timeline.now(), system_time: SystemTime::now() }.at(self.due)

@@ -1,26 +1,19 @@
-//! Tasks: what sits in a slot, and the handles that lead to it.
+//! Tasks: what sits in a slot, and how it is run.
 
-mod control;
-mod handle;
+mod body;
 mod once;
 mod run;
 mod series;
-mod unstarted;
-mod wrap;
+mod stderr;
+mod steered;
+mod steering;
 
-pub use control::Status;
-pub(crate) use control::{cancel, cancel_if_excluded, cancel_waiting, is_stopping, wait_until};
-pub use handle::{TaskHandle, TaskRef};
+pub(crate) use body::{Body, Plain, Repeating, Retry};
 pub(crate) use once::submit_once;
+pub(crate) use run::Turn;
 pub(crate) use series::submit_series;
-pub use unstarted::Unstarted;
-pub(crate) use wrap::Wrapper;
-pub use wrap::{Invocation, TaskInfo};
+pub(crate) use steered::submit_steered;
+pub(crate) use steering::Steering;
 
-use crate::engine::Shared;
-use crate::error::Panic;
-
-/// What a task leaves in its slot, unless it is cancelled.
-pub(crate) type Output<T> = Result<T, Panic>;
-
-pub(crate) type Owner<T> = timer_wheel::front::Owner<Shared, Output<T>>;
+#[cfg(feature = "map")]
+pub(crate) use crate::engine::control::{cancel_if_excluded, cancel_waiting};

@@ -3,10 +3,10 @@
 use timer_wheel::front::{Payload, Running};
 
 use super::run::{End, Turn};
-use super::wrap::{Attempt, Bare, Wrap, decorate};
-use super::{Output, Owner};
-use crate::ScheduleError;
-use crate::engine::{Engine, OnRefusal, Shared, Start};
+use crate::engine::{
+    Attempt, Bare, Engine, OnRefusal, Output, Owner, Shared, Start, Wrap, decorate,
+};
+use crate::error::ScheduleError;
 
 struct Once<F, W> {
     body: F,
@@ -33,6 +33,10 @@ where
     W: Wrap,
 {
     type Output = Output<T>;
+
+    fn type_name() -> &'static str {
+        std::any::type_name::<F>()
+    }
 
     fn fire(running: Running<Shared, Self>) {
         let turn = Turn::of(&running);

@@ -1,19 +1,19 @@
-//! What every run and every end has in common: the scope, the counters and `on_panic`.
+//! What every run and every end has in common: the scope, the counters and the hooks.
+
+use std::fmt::Debug;
 
 use executor_core::contain;
 use timer_wheel::front::{Ending, Payload, Running};
 
-use super::Output;
-use super::wrap::{Attempt, PanicPayload, Wrap};
-use crate::TaskRef;
-use crate::engine::{Shared, Timer};
+use super::stderr;
+use crate::engine::{Attempt, Output, PanicPayload, Shared, TaskRef, Timer, Wrap};
 use crate::error::Panic;
 use crate::scope::Scope;
 use crate::stats::Event;
 
 /// What the pool knows of a run that has been claimed.
 #[derive(Clone, Copy)]
-pub(super) struct Turn {
+pub(crate) struct Turn {
     /// Zero for a spawned task.
     pub(super) due: u64,
     /// A task that was handed back counts nowhere.
@@ -42,9 +42,9 @@ impl Turn {
     ) -> Attempt<R> {
         let shared = timer.host();
         if self.is_in_pool {
-            let run = shared.counters.count(Event::RunStarted);
+            shared.counters.count(Event::RunStarted);
             if self.due != 0 {
-                shared.lateness.sample(run, || shared.clock.now().saturating_sub(self.due));
+                shared.lateness.note_start(self.due, &shared.clock);
             }
         }
         let attempt = Scope::Running(timer).enter(|| wrapper.attempt(body));
@@ -53,13 +53,13 @@ impl Turn {
             shared.counters.count(if is_skipped { Event::RunSkipped } else { Event::RunEnded });
         }
         if let Attempt::Panicked(panic) | Attempt::WrapperPanicked(panic) = &attempt {
-            self.report(timer, panic);
+            self.report_panic(timer, panic);
         }
         attempt
     }
 
     #[cold]
-    fn report(self, timer: &Timer, panic: &PanicPayload) {
+    fn report_panic(self, timer: &Timer, panic: &PanicPayload) {
         let shared = timer.host();
         if self.is_in_pool {
             shared.counters.count(Event::Panicked);
@@ -68,6 +68,21 @@ impl Turn {
         if let Some(hook) = hooks.as_ref().and_then(|hooks| hooks.on_panic.as_ref()) {
             Scope::Running(timer).enter(|| contain(|| hook(&TaskRef::of(timer), &**panic)));
         }
+    }
+
+    /// Counts an error, and tells `on_error` or else stderr. The body of a run calls this, so the
+    /// hook is inside the task's scope and its wrapper.
+    #[cold]
+    pub(crate) fn report_error(self, timer: &Timer, error: &dyn Debug) {
+        let shared = timer.host();
+        if self.is_in_pool {
+            shared.counters.count(Event::Failed);
+        }
+        let hooks = shared.hooks.upgrade();
+        contain(|| match hooks.as_ref().and_then(|hooks| hooks.on_error.as_ref()) {
+            Some(hook) => hook(&TaskRef::of(timer), error),
+            None => stderr::report(timer.name(), error),
+        });
     }
 
     /// Drops what is left of the task, counts it out, and only then makes its end visible.

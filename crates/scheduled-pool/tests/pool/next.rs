@@ -46,7 +46,7 @@ fn result_goes_on_until_an_error_which_is_its_value() {
     });
     stage.play_until(100);
     assert_eq!((stage.starts().len(), task.status()), (4, Status::Completed));
-    assert_eq!(task.join().unwrap(), "disk full");
+    assert_eq!(task.join().unwrap(), Err("disk full"));
 }
 
 #[test]

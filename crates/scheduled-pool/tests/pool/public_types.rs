@@ -65,8 +65,8 @@ fn debug_output_names_the_type_and_the_state() {
     let values: [(&dyn Debug, &str); 10] = [
         (&pool, "ScheduledPool"),
         (&clock, "ManualClock"),
-        (&task, "TaskHandle(Pending)"),
-        (&task.task_ref(), "TaskRef(Pending)"),
+        (&task, "{{closure}}\", Pending)"),
+        (&task.task_ref(), "TaskRef(\"pool::public_types::"),
         (&sleep, "Sleep"),
         (&timeout, "Timeout"),
         (&pool.stats(), "pending: 1"),

@@ -4,8 +4,7 @@ use std::fmt;
 
 use timer_wheel::front::Timers;
 
-use crate::TaskRef;
-use crate::engine::{Engine, Shared, Timer};
+use super::{Engine, Shared, TaskRef, Timer, control};
 use crate::scope::Scope;
 
 /// A task that has left the pool without running, from
@@ -40,7 +39,7 @@ impl Unstarted {
 
 impl Drop for Unstarted {
     fn drop(&mut self) {
-        super::cancel_waiting(&self.timer);
+        control::cancel_waiting(&self.timer);
     }
 }
 

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use executor_core::contain;
 use smallbox::{SmallBox, smallbox};
 
-use crate::engine::{Engine, Start};
+use super::{Engine, Start};
 use crate::scope::Scope;
 
-pub(super) type PanicPayload = Box<dyn Any + Send>;
+pub(crate) type PanicPayload = Box<dyn Any + Send>;
 
 /// What [`decorate`](crate::Builder::decorate) is told of a new task.
 #[derive(Clone, Debug)]
@@ -50,7 +50,7 @@ impl fmt::Debug for Invocation<'_> {
 }
 
 /// What came of one run.
-pub(super) enum Attempt<R> {
+pub(crate) enum Attempt<R> {
     Returned(R),
     Panicked(PanicPayload),
     /// Unlike the body's, this panic is never survived.
@@ -58,13 +58,13 @@ pub(super) enum Attempt<R> {
     Skipped,
 }
 
-pub(super) trait Wrap: Send + 'static {
+pub(crate) trait Wrap: Send + 'static {
     /// Runs or drops `body`, and does not unwind.
     fn attempt<R>(&mut self, body: impl FnOnce() -> R) -> Attempt<R>;
 }
 
 /// No wrapper. It takes neither room nor time.
-pub(super) struct Bare;
+pub(crate) struct Bare;
 
 impl Wrap for Bare {
     #[inline]
@@ -119,7 +119,7 @@ impl Wrap for Wrapper {
 /// task is made due at once with a wrapper that passes the panic on, so that it ends like any
 /// other.
 #[inline]
-pub(super) fn decorate(
+pub(crate) fn decorate(
     engine: &Engine,
     start: Start,
     is_periodic: bool,

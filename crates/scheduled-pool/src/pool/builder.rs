@@ -6,12 +6,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 use std::{fmt, io, thread};
 
+use super::ScheduledPool;
 use crate::clock::Clock;
-use crate::engine::{Engine, Hooks, Lifecycle, Policy, Settings};
-use crate::task::Wrapper;
-use crate::{
-    BuildError, Invocation, ScheduleError, ScheduledPool, TaskInfo, TaskRef, ThreadStart, Unstarted,
-};
+use crate::engine::{Engine, Hooks, Lifecycle, Policy, Settings, Wrapper};
+use crate::{BuildError, Invocation, ScheduleError, TaskInfo, TaskRef, ThreadStart, Unstarted};
 
 const TICKS: RangeInclusive<Duration> = Duration::from_micros(1)..=Duration::from_secs(1);
 
@@ -170,6 +168,20 @@ impl Builder {
         hook: impl Fn(&TaskRef, &(dyn Any + Send)) + Send + Sync + 'static,
     ) -> Self {
         self.hooks.on_panic = Some(Box::new(hook));
+        self
+    }
+
+    /// Calls `hook` for every `Err` that a series or a [job](crate::Job) returns, on the thread that
+    /// made the run, before the task's end or its next run is visible.
+    ///
+    /// Without this hook, each error is one line on stderr with the task's [name](TaskRef::name).
+    /// The errors of one-shots, of [`retry`](ScheduledPool::retry) and in
+    /// [`Next::Stop`](crate::Next::Stop) are results, and are not reported.
+    pub fn on_error(
+        mut self,
+        hook: impl Fn(&TaskRef, &dyn fmt::Debug) + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.on_error = Some(Box::new(hook));
         self
     }
 

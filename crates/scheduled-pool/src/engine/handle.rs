@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 use executor_core::contain;
 use timer_wheel::front::Outcome;
 
-use super::{Owner, Status, control};
-use crate::JoinError;
-use crate::engine::Timer;
+use super::{Owner, Status, Timer, control};
+use crate::error::JoinError;
 
 /// Controls a task, without the right to its result. Two are equal if they lead to the same task.
 ///
@@ -50,7 +49,7 @@ macro_rules! task_methods {
         }
 
         /// Moves a pending task to `delay` from now, earlier or later. On a running series it sets
-        /// the next run, and a fixed rate goes on from there. The task keeps its rank among ties.
+        /// the next run, and a fixed rate goes on from there. The task keeps its place among ties.
         /// It takes no lock and does not wait.
         ///
         /// Returns `false`, and does nothing, for a running one-shot, for a task that has ended,
@@ -80,6 +79,13 @@ macro_rules! task_methods {
             control::remaining(self.timer())
         }
 
+        /// A [job's](crate::Job) own name, or else the [`type_name`](std::any::type_name) of the
+        /// task's closure, which in practice holds the function that it was written in. It can
+        /// still be read after the task's end.
+        pub fn name(&self) -> &str {
+            self.timer().name()
+        }
+
         /// Whether the task is a series.
         #[doc(alias = "isPeriodic")]
         pub fn is_periodic(&self) -> bool {
@@ -106,7 +112,7 @@ impl TaskRef {
     }
 
     #[inline]
-    fn timer(&self) -> &Timer {
+    pub(crate) fn timer(&self) -> &Timer {
         &self.0
     }
 
@@ -207,12 +213,12 @@ impl<T> RefUnwindSafe for TaskHandle<T> {}
 
 impl fmt::Debug for TaskRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("TaskRef").field(&self.status()).finish()
+        f.debug_tuple("TaskRef").field(&self.name()).field(&self.status()).finish()
     }
 }
 
 impl<T> fmt::Debug for TaskHandle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("TaskHandle").field(&self.status()).finish()
+        f.debug_tuple("TaskHandle").field(&self.name()).field(&self.status()).finish()
     }
 }

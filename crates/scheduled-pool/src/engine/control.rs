@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use timer_wheel::front::{Cancel, Cancelling, NEVER, Outcome, State};
 
-use crate::engine::{Engine, Shared, Timer};
+use super::{Engine, Shared, Timer};
 use crate::scope;
 use crate::signal::{Limit, Signal};
 use crate::stats::Event;

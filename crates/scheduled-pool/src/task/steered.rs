@@ -1,0 +1,122 @@
+//! A series whose deadline is decided by a [`Steering`]: a job, or any series on a calendar.
+
+use std::io;
+use std::sync::Arc;
+
+use executor_core::contain;
+use timer_wheel::front::{Payload, Running};
+
+use super::run::{End, Turn};
+use super::series::{Ran, end, is_forbidden, make_run, rearm};
+use super::{Body, Steering};
+use crate::clock::Clock;
+use crate::engine::{Bare, Engine, OnRefusal, Output, Owner, Shared, Start, Wrap, decorate};
+use crate::error::ScheduleError;
+use crate::repeat::{Next, WALL_CLOCK_CHECK};
+
+struct Steered<B, W> {
+    /// First, so that the closure's destructor finds its job ended.
+    steering: EndOnDrop,
+    body: B,
+    wrapper: W,
+}
+
+/// However a series ends, its payload is dropped.
+struct EndOnDrop(Arc<Steering>);
+
+impl Drop for EndOnDrop {
+    fn drop(&mut self) {
+        self.0.lock().end();
+    }
+}
+
+pub(crate) fn submit_steered<B: Body>(
+    engine: &Engine,
+    now: u64,
+    steering: &Arc<Steering>,
+    body: B,
+) -> Result<Owner<B::Output>, ScheduleError> {
+    let (deadline, follows_wall_clock) = {
+        let state = steering.lock();
+        (state.deadline(), state.follows_wall_clock())
+    };
+    // The first sleep starts the clock's thread, and panics with the cause if it cannot.
+    let try_a_sleep = || drop(Clock(engine.shared().clock.clone()).sleep(WALL_CLOCK_CHECK));
+    if follows_wall_clock && contain(try_a_sleep).is_none() {
+        contain(|| drop(body));
+        return Err(ScheduleError::NoThread(io::ErrorKind::Other));
+    }
+
+    let (start, on_refusal) = (Start::At { deadline, now }, OnRefusal::AskHandler);
+    let guard = EndOnDrop(Arc::clone(steering));
+    let owner = match decorate(engine, start, true) {
+        None => {
+            let series = Steered { steering: guard, body, wrapper: Bare };
+            engine.submit_outlined(start, on_refusal, series)
+        }
+        Some((start, wrapper)) => {
+            engine.submit_outlined(start, on_refusal, Steered { steering: guard, body, wrapper })
+        }
+    }?;
+    steering.settle(owner.timer());
+    Ok(owner)
+}
+
+impl<B: Body, W: Wrap> Payload<Shared> for Steered<B, W> {
+    type Output = Output<B::Output>;
+
+    const REPEATS: bool = true;
+
+    fn type_name() -> &'static str {
+        B::type_name()
+    }
+
+    fn own_name(&self) -> Option<Arc<str>> {
+        self.body.own_name()
+    }
+
+    fn fire(mut running: Running<Shared, Self>) {
+        let mut turn = Turn::of(&running);
+        let (timer, Self { steering, body, wrapper }) = running.parts();
+        if is_forbidden(turn, timer) {
+            return end(running, turn, End::Cancelled);
+        }
+        let (steering, clock) = (Arc::clone(&steering.0), &timer.host().clock);
+
+        let mut state = steering.lock();
+        let Some((run, due)) = state.start_run(timer, turn) else {
+            let deadline = state.prepare_rearm(timer);
+            return rearm(running, turn, deadline, None, state);
+        };
+        drop(state);
+
+        turn.due = due;
+        let ran = make_run(turn, timer, &run, body, wrapper, steering.survives_panics);
+
+        let mut state = steering.lock();
+        let Ran { next, was_made, survived } = match ran {
+            Ok(ran) => ran,
+            Err(panic) => {
+                body.record_run(Some(&*panic));
+                state.end();
+                drop(state);
+                return end(running, turn, End::Panicked(panic));
+            }
+        };
+        if was_made {
+            body.record_run(survived.as_deref());
+        }
+        let moved_to = match next {
+            Next::Continue => None,
+            Next::After(delay) => Some(clock.after(delay)),
+            Next::At(instant) => Some(clock.timeline().time(instant)),
+            Next::Stop(value) => {
+                drop(state);
+                return end(running, turn, End::Completed(value));
+            }
+        };
+        state.end_run(was_made, moved_to, clock);
+        let deadline = state.prepare_rearm(timer);
+        rearm(running, turn, deadline, survived, state);
+    }
+}
