@@ -27,6 +27,7 @@ macro_rules! implements {
 type Awkward = (Cell<()>, PhantomPinned);
 
 implements!(ScheduledPool, ManualClock, TaskRef, Repeat, Stats, Lateness => Clone + Send + Sync);
+implements!(Job, JobStats => Clone + Send + Sync + UnwindSafe + RefUnwindSafe);
 implements!(TaskRef => Eq + Hash);
 implements!(TaskHandle<Awkward> => Send + Sync + Unpin + Future<Output = Result<Awkward, JoinError>>);
 implements!(Clock => Clone + Send + Sync + Default + From<ManualClock>);
