@@ -49,6 +49,14 @@ pub(crate) fn bench(criterion: &mut Criterion) {
         b.iter(|| pool.schedule_with_fixed_delay(HOUR, HOUR, || ()).unwrap().cancel());
     });
 
+    let distant = Repeat::fixed_rate(HOUR).first_after(HOUR);
+    group.bench_function("add_job+cancel", |b| {
+        b.iter(|| pool.add_job("job", distant.clone(), |_| Ok(())).unwrap().cancel());
+    });
+    let job = pool.add_job("job", distant, |_| Ok(())).unwrap();
+    group.bench_function("Job::pause+resume", |b| b.iter(|| [job.pause(), job.resume()]));
+    group.bench_function("Job::stats", |b| b.iter(|| job.stats()));
+
     group.bench_function("ManualClock::advance, per deadline", |b| {
         let ((pool, clock), period) = (manual_pool(), Duration::from_millis(1));
         pool.schedule_at_fixed_rate(period, period, || ()).unwrap();

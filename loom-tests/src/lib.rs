@@ -7,6 +7,7 @@
 
 mod executor;
 mod harness;
+mod jobs;
 mod map;
 mod pool;
 mod sleep;
