@@ -1,4 +1,5 @@
-//! The pool behind its handles: a set of timers whose host holds the executor.
+//! The pool behind its handles: a set of timers whose host holds the executor. The handles of
+//! tasks are here too, since the hooks are given them.
 //!
 //! Everything hangs off one allocation, which any task's slot leads to. An [`Engine`] can add
 //! tasks and start threads; a task's handle reaches only [`Shared`], and keeps only memory alive.

@@ -141,7 +141,11 @@ fn call_hook(
         Ok(wrapper) => (start, wrapper),
         Err(panic) => {
             let mut panic = Some(panic);
-            let pass_on = move |_: Invocation<'_>| panic.take().map_or((), |p| resume_unwind(p));
+            let pass_on = move |_: Invocation<'_>| {
+                if let Some(panic) = panic.take() {
+                    resume_unwind(panic);
+                }
+            };
             (Start::after(clock, Duration::ZERO), Wrapper::new(pass_on))
         }
     }

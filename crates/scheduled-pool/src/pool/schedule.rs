@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::ScheduledPool;
 use crate::engine::{OnRefusal, Start};
-use crate::task::{Plain, Repeating, Retry, submit_once, submit_series};
+use crate::task::{Plain, Repeating, Retry, submit_fixed_rate, submit_once, submit_series};
 use crate::{IntoNext, Repeat, Run, ScheduleError, TaskHandle};
 
 impl ScheduledPool {
@@ -94,8 +94,7 @@ impl ScheduledPool {
         period: Duration,
         task: impl FnMut() + Send + 'static,
     ) -> Result<TaskHandle<()>, ScheduleError> {
-        let plan = Repeat::fixed_rate(period).first_after(first);
-        submit_series(&self.engine, plan, Plain(task)).map(TaskHandle::new)
+        submit_fixed_rate(&self.engine, first, period, task).map(TaskHandle::new)
     }
 
     /// Runs `task` after `first`, and again `delay` after each run returns. It goes on until it is

@@ -8,9 +8,10 @@ use super::{Missed, Next, Repeat, Run, Schedule};
 use crate::clock::RawClock;
 use crate::error::ScheduleError;
 
-/// A plain series keeps this in its slot, so it is small, and calls `start` and `end` in turn. Times
-/// are in nanoseconds. No sum of two
-/// overflows, since times and waits are at most `NEVER`.
+/// A plain series keeps this in its slot, so it is small, and calls `start` and `end` in turn.
+///
+/// Times are in nanoseconds. No sum of two overflows, since times and waits are at most `NEVER`.
+#[derive(Clone, Copy)]
 pub(crate) struct Cadence {
     /// The period, or the next wait of a back-off.
     wait: u64,
@@ -35,11 +36,9 @@ impl Cadence {
         (wait, cap): (Duration, Duration),
         missed: Option<Missed>,
     ) -> Result<Self, ScheduleError> {
-        if wait.is_zero() {
-            return Err(ScheduleError::ZeroPeriod);
-        }
+        let Period(wait) = Period::new(wait)?;
         Ok(Self {
-            wait: nanos(wait),
+            wait,
             cap: nanos(cap),
             armed_for: first,
             grid: first,
@@ -120,6 +119,56 @@ impl Cadence {
     fn last_point(&self, now: u64) -> u64 {
         now - (now - self.grid) % self.wait
     }
+}
+
+/// What a plain series keeps of its cadence between runs.
+pub(crate) trait StoredCadence: Send + 'static {
+    /// The cadence for the run that was due at `due`.
+    fn load(&self, due: u64) -> Cadence;
+
+    fn store(&mut self, cadence: Cadence);
+}
+
+impl StoredCadence for Cadence {
+    #[inline]
+    fn load(&self, _: u64) -> Cadence {
+        *self
+    }
+
+    #[inline]
+    fn store(&mut self, cadence: Cadence) {
+        *self = cadence;
+    }
+}
+
+/// All that `schedule_at_fixed_rate` has to keep, which halves its slot. Without jitter each
+/// deadline is a point of the grid, and its closure is not told the number of a run.
+pub(crate) struct Period(u64);
+
+impl Period {
+    #[inline]
+    pub(crate) fn new(period: Duration) -> Result<Self, ScheduleError> {
+        if period.is_zero() { Err(ScheduleError::ZeroPeriod) } else { Ok(Self(nanos(period))) }
+    }
+}
+
+impl StoredCadence for Period {
+    #[inline]
+    fn load(&self, due: u64) -> Cadence {
+        Cadence {
+            wait: self.0,
+            cap: self.0,
+            armed_for: due,
+            grid: due,
+            runs: 0,
+            jitter: 0.0,
+            missed: Some(Missed::Burst),
+            survives_panics: false,
+        }
+    }
+
+    #[inline]
+    fn store(&mut self, _: Cadence) {}
 }
 
 impl Schedule for Cadence {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use timer_wheel::front::Timeline;
 
-pub(crate) use cadence::Cadence;
+pub(crate) use cadence::{Cadence, Period, StoredCadence};
 pub(crate) use schedule::{Begun, Schedule, WALL_CLOCK_CHECK};
 
 use crate::clock::{RawClock, WallReading};

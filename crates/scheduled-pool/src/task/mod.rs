@@ -11,7 +11,7 @@ mod steering;
 pub(crate) use body::{Body, Plain, Repeating, Retry};
 pub(crate) use once::submit_once;
 pub(crate) use run::Turn;
-pub(crate) use series::submit_series;
+pub(crate) use series::{submit_fixed_rate, submit_series};
 pub(crate) use steered::submit_steered;
 pub(crate) use steering::Steering;
 

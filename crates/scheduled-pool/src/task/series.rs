@@ -3,27 +3,55 @@
 //! A plain series, which is in this file, has all that it needs in its slot. Jobs and calendars are
 //! `steered`, and share the steps of a run with it.
 
+use std::time::Duration;
+
 use executor_core::contain;
 use timer_wheel::front::{Payload, Running};
 
-use super::Body;
 use super::run::{End, Turn};
+use super::{Body, Plain};
 use crate::engine::control::{cancel_if_excluded, is_stopping};
 use crate::engine::{
     Attempt, Bare, Engine, OnRefusal, Output, Owner, PanicPayload, Policy, Shared, Start, Timer,
     Wrap, decorate,
 };
 use crate::error::ScheduleError;
-use crate::repeat::{Begun, Cadence, Next, Repeat, Run, Schedule};
+use crate::repeat::{Begun, Cadence, Next, Period, Repeat, Run, Schedule, StoredCadence};
 
-struct Series<B, W> {
+struct Series<B, W, C> {
     body: B,
     wrapper: W,
-    cadence: Cadence,
+    cadence: C,
 }
 
-// A series with a closure of one word fits the slots that have room for 64 bytes.
-const _: () = assert!(size_of::<Series<u64, Bare>>() <= 64);
+// A slot is 32 bytes and its payload. With a closure of one word, these take 48 and 96 bytes.
+const _: () = assert!(size_of::<Series<u64, Bare, Period>>() <= 16);
+const _: () = assert!(size_of::<Series<u64, Bare, Cadence>>() <= 64);
+
+pub(crate) fn submit_fixed_rate(
+    engine: &Engine,
+    first: Duration,
+    period: Duration,
+    task: impl FnMut() + Send + 'static,
+) -> Result<Owner<()>, ScheduleError> {
+    let period = Period::new(period)?;
+    submit_plain(engine, Start::after(&engine.shared().clock, first), Plain(task), period)
+}
+
+fn submit_plain<B: Body>(
+    engine: &Engine,
+    start: Start,
+    body: B,
+    cadence: impl StoredCadence,
+) -> Result<Owner<B::Output>, ScheduleError> {
+    let on_refusal = OnRefusal::AskHandler;
+    match decorate(engine, start, true) {
+        None => engine.submit(start, on_refusal, Series { body, wrapper: Bare, cadence }),
+        Some((start, wrapper)) => {
+            engine.submit_outlined(start, on_refusal, Series { body, wrapper, cadence })
+        }
+    }
+}
 
 pub(crate) fn submit_series<B: Body>(
     engine: &Engine,
@@ -36,14 +64,7 @@ pub(crate) fn submit_series<B: Body>(
     let survives_panics = plan.survives_panics();
     match plan.begin(now, clock)? {
         Begun::Cadence(cadence) => {
-            let start = Start::At { deadline: cadence.deadline(), now };
-            let on_refusal = OnRefusal::AskHandler;
-            match decorate(engine, start, true) {
-                None => engine.submit(start, on_refusal, Series { body, wrapper: Bare, cadence }),
-                Some((start, wrapper)) => {
-                    engine.submit_outlined(start, on_refusal, Series { body, wrapper, cadence })
-                }
-            }
+            submit_plain(engine, Start::At { deadline: cadence.deadline(), now }, body, cadence)
         }
         #[cfg(feature = "cron")]
         Begun::Calendar(schedule) => {
@@ -53,7 +74,7 @@ pub(crate) fn submit_series<B: Body>(
     }
 }
 
-impl<B: Body, W: Wrap> Payload<Shared> for Series<B, W> {
+impl<B: Body, W: Wrap, C: StoredCadence> Payload<Shared> for Series<B, W, C> {
     type Output = Output<B::Output>;
 
     const REPEATS: bool = true;
@@ -64,16 +85,20 @@ impl<B: Body, W: Wrap> Payload<Shared> for Series<B, W> {
 
     fn fire(mut running: Running<Shared, Self>) {
         let turn = Turn::of(&running);
-        let (timer, Self { body, wrapper, cadence }) = running.parts();
+        let (timer, Self { body, wrapper, cadence: stored }) = running.parts();
         // Checked before the run too: a sweep passes over a series that is just being re-armed.
         if is_forbidden(turn, timer) {
             return end(running, turn, End::Cancelled);
         }
         let clock = &timer.host().clock;
+        let mut cadence = stored.load(turn.due);
         let run = cadence.start(turn.due, clock);
         match make_run(turn, timer, &run, body, wrapper, cadence.survives_panics()) {
             Ok(Ran { next, was_made, survived }) => match cadence.end(next, was_made, clock) {
-                Ok(deadline) => rearm(running, turn, deadline, survived, ()),
+                Ok(deadline) => {
+                    stored.store(cadence);
+                    rearm(running, turn, deadline, survived, ());
+                }
                 Err(value) => end(running, turn, End::Completed(value)),
             },
             Err(panic) => end(running, turn, End::Panicked(panic)),

@@ -184,7 +184,7 @@ impl State {
 
     pub(crate) fn next_run(&self) -> Option<u64> {
         let is_waiting = self.running.is_none() && !self.is_paused && !self.has_ended;
-        is_waiting.then(|| self.deadline())
+        is_waiting.then_some(self.deadline())
     }
 }
 
