@@ -16,7 +16,9 @@ pub struct Params {
     #[arg(long, default_value = "3000000", default_value_ifs = [
         ("workload", "fire", "1000000"),
         ("workload", "periodic", "100000"),
+        ("workload", "job-runs", "100000"),
         ("workload", "busy", "300000"),
+        ("workload", "list-jobs", "100"),
         ("workload", "hold", "2000000"),
         ("workload", "pause", "2000000"),
         ("workload", "sparse", "1500"),
@@ -58,6 +60,7 @@ pub struct Params {
         ("workload", "fire", "0"),
         ("workload", "reset", "60000"),
         ("workload", "periodic", "0"),
+        ("workload", "job-runs", "0"),
         ("workload", "hold", "600000"),
         ("workload", "pause", "600000"),
         ("workload", "sparse", "1"),
@@ -77,6 +80,7 @@ pub struct Params {
         ("workload", "fire", "200"),
         ("workload", "reset", "60000"),
         ("workload", "periodic", "100"),
+        ("workload", "job-runs", "100"),
         ("workload", "hold", "3600000"),
         ("workload", "pause", "3600000"),
         ("workload", "sparse", "50"),
@@ -113,6 +117,10 @@ pub struct Params {
     /// The time that `pause` and `busy` allow for setting up each timer; raise it on a slow machine
     #[arg(long)]
     pace_ns: Option<u64>,
+
+    /// The expression of `calendar`, with underscores for its blanks
+    #[arg(long, default_value = "30_2_*_*_MON-FRI")]
+    pub cron: String,
 
     /// The median time that a request of `purgatory` takes
     #[arg(long, default_value = "200")]
@@ -201,6 +209,12 @@ pub enum Workload {
     MapHold,
     /// See how late keys expire while the map grows and shrinks
     MapPause,
+    /// `periodic`, with named jobs for our series
+    JobRuns,
+    /// List --count jobs and read their statistics, beside --live timers
+    ListJobs,
+    /// Find a calendar's next point
+    Calendar,
     /// Advance a manual clock that many pools share
     ManualStep,
     /// Submit jobs in no order, from outside the pool

@@ -176,7 +176,7 @@ pub fn churn_among(pending: usize) -> String {
 }
 
 pub fn wide() -> Vec<Row> {
-    [scale(), inputs(), options(), interfaces(), async_interfaces(), large_maps()].concat()
+    [scale(), inputs(), options(), interfaces(), async_interfaces(), large_maps(), jobs()].concat()
 }
 
 // Most cases of `wide` are shorter than those of the table, since there are so many.
@@ -318,6 +318,22 @@ fn large_maps() -> Vec<Row> {
         ]);
         let metrics = [Metric::Wall, Metric::P99Lateness, Metric::WorstLateness];
         rows.extend(map(format!("map-pause --count {keys}")).showing_each(metrics));
+    }
+    rows
+}
+
+fn jobs() -> Vec<Row> {
+    let mut rows = Vec::new();
+    for (jobs, millis) in [(100, 2), (100_000, 100), (1_000_000, 1000)] {
+        let case = format!("job-runs --count {jobs} --to-ms {millis}");
+        rows.push(row("jobs", case, RUST_SCHEDULERS));
+    }
+    for (jobs, pending) in [(100, 100), (100, 10_000_000), (100_000, 100)] {
+        let case = format!("list-jobs --count {jobs} --live {pending}");
+        rows.push(row("jobs", case, &[]).showing(Metric::Wall));
+    }
+    for cron in ["*_*_*_*_*_*", "30_2_*_*_MON-FRI", "0_9_LW_*_*", "0_0_29_2_*"] {
+        rows.push(row("calendars", format!("calendar --cron {cron}"), &[]).showing(Metric::Wall));
     }
     rows
 }

@@ -1,56 +1,49 @@
-//! Work without a delay.
+//! Named jobs, and calendars.
 
-use std::sync::mpsc;
+use std::hint::black_box;
+use std::time::Duration;
 
-use super::in_parallel;
-use super::timers::task;
-use crate::contestants::Spawner;
-use crate::meter::{self, Cpu};
-use crate::params::{Params, Workload};
-use crate::results::Outcome;
+use anyhow::Result;
+use scheduled_pool::{Clock, Repeat, ScheduledPool};
 
-pub fn run<S: Spawner>(params: &Params) -> Outcome {
-    match params.workload {
-        Workload::Build => build::<S>(params),
-        Workload::SpawnNested | Workload::ExecuteNested => from_jobs::<S>(params),
-        _ => from_outside::<S>(params),
-    }
+use super::lifecycle::loaded_pool;
+use super::timers::{periodic_with, series_task};
+use crate::contestants::Pool;
+use crate::meter;
+use crate::params::Params;
+use crate::results::{Fault, Outcome};
+
+fn add_job(pool: &ScheduledPool, index: usize, first: Duration, period: Duration) {
+    let (plan, task) = (Repeat::fixed_rate(period).first_after(first), series_task(index));
+    let added = pool.add_job(format!("job {index}"), plan, move |_| {
+        task();
+        Ok(())
+    });
+    added.expect("the pool accepts every job");
 }
 
-fn from_outside<S: Spawner>(params: &Params) -> Outcome {
-    let pool = S::leak(params);
-    let each = params.count.div_ceil(params.threads);
-
-    let cpu = Cpu::start();
-    in_parallel(0..params.threads, |_| (0..each).for_each(|_| pool.spawn(task::<1>(0))));
-    cpu.after_runs(each * params.threads)
+pub fn runs(params: &Params) -> Outcome {
+    let pool = ScheduledPool::leak(params);
+    periodic_with(params, |index, first, period| add_job(pool, index, first, period))
 }
 
-fn from_jobs<S: Spawner>(params: &Params) -> Outcome {
-    let pool = S::leak(params);
-    let cpu = Cpu::start();
-    spawn_tree(pool, params.count);
-    cpu.after_runs(params.count)
+/// The time of one whole listing, as a status page would make it.
+pub fn list(params: &Params) -> Outcome {
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    let pool = loaded_pool(params);
+    (0..params.count).for_each(|index| add_job(pool, index, HOUR, HOUR));
+    let outcome = meter::time_calls(|| {
+        for job in pool.jobs() {
+            black_box(job.stats());
+        }
+    });
+    outcome.require(pool.jobs().len() == params.count, Fault::Miscounts)
 }
 
-/// Runs a binary tree of `jobs` jobs, each submitted by its parent.
-fn spawn_tree<S: Spawner>(pool: &'static S, jobs: usize) {
-    if let Some(below) = jobs.checked_sub(1) {
-        pool.spawn(move || {
-            spawn_tree(pool, below / 2);
-            spawn_tree(pool, below.div_ceil(2));
-            meter::count_run();
-        });
-    }
-}
-
-fn build<S: Spawner>(params: &Params) -> Outcome {
-    let cpu = Cpu::start();
-    for _ in 0..params.count {
-        let pool = S::start(params);
-        let (done, wait) = mpsc::channel();
-        pool.spawn(move || done.send(()).unwrap());
-        wait.recv().expect("the job runs");
-    }
-    cpu.after_tail_per(params.count)
+/// An interval finds its first point when it is made.
+pub fn next_point(params: &Params) -> Result<Outcome> {
+    let plan = Repeat::cron(&params.cron.replace('_', " "), "Europe/Berlin")?;
+    let clock = Clock::system();
+    Ok(meter::time_calls(|| clock.interval(plan.clone()).expect("a calendar has no zero period")))
 }

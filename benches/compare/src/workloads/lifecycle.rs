@@ -46,13 +46,19 @@ pub fn stop<S: Scheduler>(params: &Params, stop: fn(S)) -> Outcome {
     cpu.after_runs(params.live)
 }
 
-pub fn stats(params: &Params) -> Outcome {
+/// A pool that has `params.live` timers pending, and nothing left to do for them.
+pub fn loaded_pool(params: &Params) -> &'static ScheduledPool {
     let pool = ScheduledPool::leak(params);
     let mut delays = Delays::new(params, 0);
     for _ in 0..params.live {
         Timers::schedule(pool, delays.delay(), task::<1>(0));
     }
     meter::wait_until_idle();
+    pool
+}
+
+pub fn stats(params: &Params) -> Outcome {
+    let pool = loaded_pool(params);
     meter::time_calls(|| pool.stats())
         .require(pool.stats().pending == params.live as u64, Fault::Miscounts)
 }

@@ -11,6 +11,7 @@ mod maps;
 mod near;
 mod pause;
 mod purgatory;
+mod spawn;
 mod tasks;
 mod timers;
 mod wheel;
@@ -39,12 +40,12 @@ pub fn run(params: &Params) -> Result<Outcome> {
             Nexus => wheel::run::<contestants::Nexus>(params),
             _ => return unsupported(params),
         },
-        (Execute | ExecuteNested, Ours | Plain) => jobs::run::<InOrder>(params),
+        (Execute | ExecuteNested, Ours | Plain) => spawn::run::<InOrder>(params),
         (Spawn | SpawnNested | Execute | ExecuteNested | Build, contestant) => match contestant {
-            Ours | Plain => jobs::run::<ScheduledPool>(params),
-            Stp => jobs::run::<ScheduledThreadPool>(params),
-            Tokio => jobs::run::<Runtime>(params),
-            Rayon => jobs::run::<rayon::ThreadPool>(params),
+            Ours | Plain => spawn::run::<ScheduledPool>(params),
+            Stp => spawn::run::<ScheduledThreadPool>(params),
+            Tokio => spawn::run::<Runtime>(params),
+            Rayon => spawn::run::<rayon::ThreadPool>(params),
             _ => return unsupported(params),
         },
         (Join | Await, Ours | Plain) => futures::run::<ScheduledPool>(params),
@@ -73,6 +74,9 @@ pub fn run(params: &Params) -> Result<Outcome> {
         }
         (Clock, Ours) => timers::clock(params),
         (ManualStep, Ours) => lifecycle::manual_step(params)?,
+        (JobRuns, Ours) => jobs::runs(params),
+        (ListJobs, Ours) => jobs::list(params),
+        (Calendar, Ours) => jobs::next_point(params)?,
         (Stats, Ours | Plain) => lifecycle::stats(params),
         (_, Ours | Plain) => on_scheduler::<ScheduledPool>(params)?,
         (_, Stp) => on_scheduler::<ScheduledThreadPool>(params)?,
@@ -99,7 +103,7 @@ macro_rules! with_closure_size {
 fn on_scheduler<S: Scheduler>(params: &Params) -> Result<Outcome> {
     Ok(match params.workload {
         Fire => with_closure_size!(fire::<S>(params)),
-        Periodic => timers::periodic::<S>(params),
+        Periodic | JobRuns => timers::periodic::<S>(params),
         Busy => timers::busy::<S>(params),
         Sparse => lateness::run::<S>(params, 1),
         Dense => lateness::run::<S>(params, 50),

@@ -162,16 +162,26 @@ pub fn reset<T: Timers>(params: &Params) -> Outcome {
     cpu.after_tail_per(each * params.threads).require(none_ran(params, start), Fault::Early)
 }
 
-/// Measures a window of the steady state, in which no work can be deferred for good.
 pub fn periodic<S: Scheduler>(params: &Params) -> Outcome {
-    let (pool, scheduled) = (S::leak(params), Instant::now());
+    let pool = S::leak(params);
+    periodic_with(params, |series, first, period| pool.repeat(first, period, series_task(series)))
+}
+
+pub fn series_task(series: usize) -> impl Fn() + Send + 'static {
+    move || {
+        black_box(series);
+        meter::count_run();
+    }
+}
+
+/// Measures a window of the steady state, in which no work can be deferred for good. `repeat`
+/// starts a series, given its index, its first delay and its period.
+pub fn periodic_with(params: &Params, repeat: impl Fn(usize, Duration, Duration)) -> Outcome {
+    let scheduled = Instant::now();
     let period = Duration::from_millis(params.to_ms);
     let mut phases = Delays::new(params, 0);
     for series in 0..params.count {
-        pool.repeat(phases.delay(), period, move || {
-            black_box(series);
-            meter::count_run();
-        });
+        repeat(series, phases.delay(), period);
     }
     meter::settle();
 

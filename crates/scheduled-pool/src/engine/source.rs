@@ -37,7 +37,7 @@ impl Source for Engine {
 
     #[inline]
     fn run_due(&self, claim: Self::Due) {
-        lateness::note_next_due(self.timers().next_due());
+        lateness::note_next_due(self.timers().next_in_wheel());
         claim.fire();
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::engine::{Engine, OnRefusal, Start, Timer};
+use crate::engine::{Engine, OnRefusal, Start, Timer, control};
 use crate::scope::{self, Scope};
 use crate::stats::Event;
 use crate::{ScheduleError, ScheduledPool, Status, TaskHandle, task};
@@ -86,7 +86,7 @@ impl Drop for Scheduler<'_> {
     #[inline]
     fn drop(&mut self) {
         if let Some(timer) = &self.moved_in_shutdown {
-            task::cancel_if_excluded(timer);
+            control::cancel_if_excluded(timer);
         }
         if self.is_counted {
             let shared = self.engine.shared();
@@ -100,7 +100,7 @@ impl Drop for Scheduler<'_> {
 /// holds no lock. A timer that has started is left to find that its entry is gone.
 #[inline]
 pub(super) fn cancel(handle: &TaskHandle<()>) {
-    task::cancel_waiting(handle.timer());
+    control::cancel_waiting(handle.timer());
 }
 
 /// The time until the entry that holds this timer expires.

@@ -14,6 +14,3 @@ pub(crate) use run::Turn;
 pub(crate) use series::{submit_fixed_rate, submit_series};
 pub(crate) use steered::submit_steered;
 pub(crate) use steering::Steering;
-
-#[cfg(feature = "map")]
-pub(crate) use crate::engine::control::{cancel_if_excluded, cancel_waiting};

@@ -109,6 +109,13 @@ impl<H: Host> Timers<H> {
         self.shared().next_due()
     }
 
+    /// A hint at the deadline that follows the latest claim, or `u64::MAX`. Unlike
+    /// [`next_due`](Self::next_due) it ignores upkeep and the inbox. Its timer may be gone.
+    #[inline]
+    pub fn next_in_wheel(&self) -> u64 {
+        self.shared().next_in_wheel.load(Ordering::Relaxed)
+    }
+
     /// The earliest deadline, if any is `limit` or sooner. It waits for a thread that is polling,
     /// and does whatever sorting that deadline needs.
     pub fn next_deadline(&self, limit: u64) -> Option<u64> {
@@ -254,6 +261,8 @@ impl<'a, H: Host> Step<'a, H> {
     /// Shows other threads when the driver next has work. Every step ends with this.
     #[inline]
     pub(super) fn publish(&self) {
+        let next_in_wheel = self.driver.wheel.min_deadline().unwrap_or(u64::MAX);
+        self.shared.next_in_wheel.store(next_in_wheel, Ordering::Relaxed);
         self.shared.driver_due.store(self.due(), Ordering::Relaxed);
     }
 
