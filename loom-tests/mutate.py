@@ -22,15 +22,19 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SCRATCH = ROOT / "target" / "mutants"
 
-# The models' module for each crate.
-MODULES = {"timer-wheel": "wheel::", "executor-core": "executor::", "scheduled-pool": "pool::"}
+# The models' modules for each crate.
+MODULES = {
+    "timer-wheel": ("wheel::",),
+    "executor-core": ("executor::",),
+    "scheduled-pool": ("pool::", "jobs::", "map::", "sleep::"),
+}
 
 # Every model gets this many seconds before any gets more. Running out of time is not a kill.
 ROUNDS = (0.1, 1, 300)
 
 STRONG = r"\b(?:Acquire|Release|AcqRel|SeqCst)\b"
 SITE = re.compile(
-    rf"(?P<fence>(?<!fn )\b(?:fence_after_rmw|light_fence|heavy_fence)\(\)|(?:\w+::)*\b(?:compiler_)?fence\((?:\w+::)*{STRONG}\))"
+    rf"(?P<fence>(?<!fn )\bfence_after_rmw\(\)|(?:\w+::)*\b(?:compiler_)?fence\((?:\w+::)*{STRONG}\))"
     rf"|(?:\w+::)*{STRONG}"
 )
 NOT_CODE = re.compile(r'//.*|"(?:\\.|[^"\\\n])*"|^\s*(?:pub\S* )?use [^;]*;', re.MULTILINE)
@@ -166,6 +170,7 @@ def main():
     parser.add_argument("--list", action="store_true", help="show the sites and run nothing")
     parser.add_argument("--excused", action="store_true", help="try the excused sites too (slow)")
     parser.add_argument("--quick", action="store_true", help="try only the crate's cheap models")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="sites to try at once")
     args = parser.parse_args()
 
     sites = [s for s in copy_sources() if any(part in str(s) for part in args.only or [""])]
@@ -182,7 +187,7 @@ def main():
         return "excused" if site.is_excused else "SURVIVED", ""
 
     counts = {"killed": 0, "excused": 0, "SURVIVED": 0}
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with ThreadPoolExecutor(args.jobs) as threads:
         for site, (verdict, detail) in zip(sites, threads.map(judge, sites)):
             counts[verdict] += 1
             print(f"{verdict:8} {site}{detail}", flush=True)

@@ -25,7 +25,7 @@ fn a_postponed_timer_does_not_fire_at_its_old_deadline() {
     let moved = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
-        file(&timers);
+        drain(&timers);
         let (moved, fired) = race(|| a.timer().move_to(20), || fire(&timers, 10));
         assert_ne!(moved, fired);
         assert!(!fire(&timers, 19));
@@ -198,11 +198,11 @@ fn a_timer_that_is_postponed_in_the_run_keeps_its_order() {
 }
 
 #[test]
-fn a_postponement_does_not_rely_on_a_move_that_has_yet_to_be_posted() {
+fn a_postponement_does_not_rely_on_a_move_that_has_yet_to_be_marked() {
     model(2, || {
         let timers = timers();
         let a = insert(&timers, 'a', 90);
-        file(&timers);
+        drain(&timers);
         let postpone = || {
             assert!(a.timer().move_to(20));
             assert_eq!(fire_all(&timers, 20), "a");
@@ -216,7 +216,7 @@ fn a_claim_without_competitors_sees_the_last_move() {
     let fired = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 10);
-        file(&timers);
+        drain(&timers);
         let (moved, fired) = race(move || a.timer().move_to(20), || fire(&timers, 10));
         assert_ne!(moved, fired);
         assert_eq!(fire_all(&timers, 20), "a");
@@ -226,7 +226,7 @@ fn a_claim_without_competitors_sees_the_last_move() {
 }
 
 #[test]
-fn a_postponement_does_not_rely_on_a_rearming_that_has_yet_to_be_posted() {
+fn a_postponement_does_not_rely_on_a_rearming_that_has_yet_to_be_marked() {
     model(2, || {
         let timers = timers();
         let series = insert_series(&timers, 10);

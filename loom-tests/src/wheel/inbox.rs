@@ -8,7 +8,7 @@ fn an_insertion_during_a_drain_is_not_lost() {
     model(5, || {
         let timers = timers();
         let _a = insert(&timers, 'a', 20);
-        let (_b, ()) = race(|| insert(&timers, 'b', 10), || file(&timers));
+        let (_b, ()) = race(|| insert(&timers, 'b', 10), || drain(&timers));
         assert!(timers.next_due() <= 10);
         assert_eq!(fire_all(&timers, 10), "b");
     });
@@ -19,20 +19,20 @@ fn a_move_to_earlier_during_a_drain_is_not_lost() {
     model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 20);
-        race(|| a.timer().move_to(10), || file(&timers));
+        race(|| a.timer().move_to(10), || drain(&timers));
         assert!(timers.next_due() <= 10);
         assert_eq!(fire_all(&timers, 10), "a");
     });
 }
 
 #[test]
-fn a_move_that_finds_its_page_posted_is_not_lost() {
+fn a_move_that_finds_its_page_dirty_is_not_lost() {
     model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 30);
-        file(&timers);
+        drain(&timers);
         let _b = insert(&timers, 'b', 10);
-        race(|| a.timer().move_to(20), || file(&timers));
+        race(|| a.timer().move_to(20), || drain(&timers));
         assert_eq!(fire_all(&timers, 20), "ba");
     });
 }
@@ -42,9 +42,9 @@ fn two_callers_and_a_drain_lose_nothing() {
     model(2, || {
         let timers = timers();
         let [a, b] = ['a', 'b'].map(|name| insert(&timers, name, 30));
-        file(&timers);
+        drain(&timers);
         let callers = || beside(|| a.timer().move_to(10), || b.timer().move_to(20));
-        race(callers, || file(&timers));
+        race(callers, || drain(&timers));
         assert_eq!(fire_all(&timers, 20), "ab");
     });
 }
@@ -54,9 +54,9 @@ fn what_one_drain_leaves_half_cleared_hides_nothing_from_the_next() {
     model(3, || {
         let timers = timers();
         let [a, b] = ['a', 'b'].map(|name| insert(&timers, name, 30));
-        file(&timers);
+        drain(&timers);
         let callers = || a.timer().move_to(10) && b.timer().move_to(20);
-        race(callers, || (0..2).for_each(|_| file(&timers)));
+        race(callers, || (0..2).for_each(|_| drain(&timers)));
         assert_eq!(fire_all(&timers, 20), "ab");
     });
 }
@@ -66,7 +66,7 @@ fn next_due_is_not_late_during_a_drain() {
     model(5, || {
         let timers = timers();
         let _a = insert(&timers, 'a', 10);
-        race(|| assert!(timers.next_due() <= 10), || file(&timers));
+        race(|| assert!(timers.next_due() <= 10), || drain(&timers));
     });
 }
 

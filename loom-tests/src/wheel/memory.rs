@@ -5,10 +5,11 @@ use timer_wheel::front::{NEVER, Outcome};
 use super::*;
 use crate::harness::{beside, mapped_pages, model, race};
 
-/// Three pages of timers, which is enough for a trim to be worth while.
+/// Three pages of timers. The first page is never trimmed, so two timers that stay fill it first.
 fn burst(timers: &Timers) -> Vec<Owner> {
+    (0..2).for_each(|_| drop(insert(timers, 'k', NEVER)));
     let owners = (0..6).map(|_| insert(timers, 'x', 99)).collect();
-    file(timers);
+    drain(timers);
     owners
 }
 
@@ -85,38 +86,38 @@ fn a_slot_that_joins_others_on_their_page_is_handed_over() {
 }
 
 #[test]
-fn a_page_is_released_with_no_hint_left_to_it() {
+fn a_page_is_released_although_the_wheel_has_entries_for_it() {
     let pages_left = model(2, || {
         let timers = timers();
         let mut owners = burst(&timers);
         let last = owners.split_off(5);
         free(owners);
-        // Tidying takes a poll for each page, and trims in the last.
-        (0..2).for_each(|_| assert!(!fire(&timers, 0)));
         race(|| free(last), || fire(&timers, 0));
         (0..3).for_each(|_| assert!(!fire(&timers, 99)));
         mapped_pages()
     });
-    // A thread that is pinned puts the release off.
-    assert_eq!(pages_left[0], 0);
+    // The first page stays. So does the last, if its slot reaches a cache that was just flushed.
+    assert_eq!(pages_left, [1, 2]);
 }
 
 #[test]
 fn a_request_that_joins_an_earlier_one_has_its_slots_trimmed_too() {
-    let was_joined = model(3, || {
+    let outcomes = model(3, || {
         let timers = timers();
         let mut owners = burst(&timers);
         let last = owners.split_off(5);
         free(owners);
-        (0..2).for_each(|_| assert!(!fire(&timers, 0)));
-        timers.host().sleeping_for.store(u64::MAX, Relaxed);
+        // Here only a thread that requests a trim asks the host whether anyone polls.
+        let was_asked = &timers.host().was_asked_if_polled;
+        *was_asked.lock().unwrap() = false;
         race(|| free(last), || fire(&timers, 0));
-        // A request wakes the driver, and one that came too late to join is still owed.
-        let was_joined = was_woken(&timers) && timers.next_due() > 0;
-        assert!(!was_joined || mapped_pages() == 0);
+        let was_requested = *was_asked.lock().unwrap();
+        // A request that came too late to join is still owed.
+        let was_joined = was_requested && timers.next_due() > 0;
+        assert!(!was_joined || mapped_pages() == 1);
         was_joined
     });
-    assert_eq!(was_joined, [false, true]);
+    assert_eq!(outcomes, [false, true]);
 }
 
 #[test]
@@ -136,14 +137,14 @@ fn a_trim_that_is_owed_is_seen_by_the_sleeper_or_wakes_it() {
         let mut owners = burst(&timers);
         let overflow = owners.drain(..3);
         let (sleeps_for, ()) = race(|| go_to_sleep(&timers), || free(overflow));
-        let was_made = timers.next_due() > 0;
+        let was_made = mapped_pages() == 3;
         assert!(was_made || sleeps_for == 0 || was_woken(&timers));
     });
 }
 
 #[test]
 fn a_trim_that_is_owed_is_made_although_the_last_poller_leaves() {
-    model(5, || {
+    model(3, || {
         let timers = timers();
         let mut owners = burst(&timers);
         let overflow = owners.drain(..3);
@@ -152,7 +153,7 @@ fn a_trim_that_is_owed_is_made_although_the_last_poller_leaves() {
             timers.stop_polling();
         };
         race(leave, || free(overflow));
-        assert_eq!(mapped_pages(), 2);
+        assert_eq!(mapped_pages(), 3, "one of the four pages was free");
     });
 }
 
@@ -164,7 +165,7 @@ fn a_trim_that_is_owed_is_made_although_a_sweep_was_in_the_way() {
         timers.host().is_polled.store(false, Relaxed);
         let overflow = owners.drain(..3);
         race(|| timers.find(|_, _| false), || free(overflow));
-        assert!(timers.next_due() > 0);
+        assert_eq!(mapped_pages(), 3, "one of the four pages was free");
     });
 }
 

@@ -25,6 +25,7 @@ type Owner = front::Owner<Observer, Token>;
 struct Observer {
     sleeping_for: AtomicU64,
     is_polled: AtomicBool,
+    was_asked_if_polled: Mutex<bool>,
     was_woken: Mutex<bool>,
     fired: Mutex<String>,
     token: Token,
@@ -39,6 +40,7 @@ impl Host for Observer {
 
     fn is_polled(&self) -> bool {
         self.token.touch();
+        *self.was_asked_if_polled.lock().unwrap() = true;
         self.is_polled.load(Relaxed)
     }
 }
@@ -81,6 +83,7 @@ fn timers() -> Timers {
     let observer = Observer {
         sleeping_for: AtomicU64::new(0),
         is_polled: AtomicBool::new(true),
+        was_asked_if_polled: Mutex::default(),
         was_woken: Mutex::default(),
         fired: Mutex::default(),
         token: Token::new(),
@@ -117,7 +120,7 @@ fn fire_all(timers: &Timers, now: u64) -> String {
 }
 
 /// Moves the pages with the earliest timers from the inbox to the wheel.
-fn file(timers: &Timers) {
+fn drain(timers: &Timers) {
     timers.next_deadline(NEVER);
 }
 

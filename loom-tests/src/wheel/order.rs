@@ -11,7 +11,7 @@ fn a_drain_does_not_show_a_later_move_without_an_earlier_one() {
         let timers = timers();
         // Two pages, which are drained one after the other. `x` gives the driver cause to.
         let [a, _, b, x] = ['a', '_', 'b', 'x'].map(|name| insert(&timers, name, 99));
-        file(&timers);
+        drain(&timers);
         x.timer().move_to(30);
         race(|| a.timer().move_to(10) && b.timer().move_to(20), || fire(&timers, 30));
         assert_eq!(fire_all(&timers, 30).replace('x', ""), "ab");
@@ -52,7 +52,7 @@ fn an_overlapping_insertion_does_not_upset_the_order_of_two_others() {
 }
 
 #[test]
-fn a_late_filing_goes_ahead_of_timers_that_are_sorted_already() {
+fn a_timer_that_is_drained_late_goes_ahead_of_timers_that_are_sorted_already() {
     let order = model(5, || {
         let timers = timers();
         let [_a, _b, c] = [('a', 10), ('b', 10), ('c', 99)].map(|(n, at)| insert(&timers, n, at));
@@ -68,11 +68,11 @@ fn a_late_filing_goes_ahead_of_timers_that_are_sorted_already() {
 }
 
 #[test]
-fn a_reused_slot_does_not_inherit_the_old_timers_rank() {
+fn a_reused_slot_does_not_inherit_the_old_timers_sequence_number() {
     let order = model(3, || {
         let timers = timers();
         let [x, a, _b] = ['x', 'a', 'b'].map(|name| insert(&timers, name, 10));
-        // Uses up the stock, so that the next insertion takes a slot that was freed.
+        // Uses up the local list, so that the next insertion takes a slot that was freed.
         let _filler = insert(&timers, 'y', 99);
         assert!(fire(&timers, 10));
         let replace = || {
@@ -88,11 +88,11 @@ fn a_reused_slot_does_not_inherit_the_old_timers_rank() {
 }
 
 #[test]
-fn a_timer_found_through_a_stale_hint_does_not_overtake_an_earlier_move() {
+fn a_timer_found_through_a_stale_entry_does_not_overtake_an_earlier_move() {
     let order = model(2, || {
         let timers = timers();
         let (x, a) = (insert(&timers, 'x', 10), insert(&timers, 'a', 99));
-        file(&timers);
+        drain(&timers);
         let replace = || {
             cancel(&x);
             drop(x);
@@ -112,16 +112,16 @@ fn a_timer_found_through_a_stale_hint_does_not_overtake_an_earlier_move() {
 fn what_a_series_inserts_comes_after_it_among_ties() {
     let ran = model(3, || {
         let timers = timers();
-        // A stale hint lets the driver find the series before its insertion has returned.
+        // A stale entry lets the driver find the series before its insertion has returned.
         let _keeps_its_slot = insert(&timers, 'x', 99);
         let old = insert(&timers, 'y', 10);
-        file(&timers);
+        drain(&timers);
         cancel(&old);
         drop(old);
         let run = || {
             let run = claim(&timers, 10)?;
             let a = insert(&timers, 'a', 10 + PERIOD);
-            file(&timers);
+            drain(&timers);
             run.fire();
             Some(a)
         };
@@ -137,7 +137,7 @@ fn a_timer_that_is_moved_away_and_back_does_not_overtake_an_earlier_one() {
     let order = model(3, || {
         let timers = timers();
         let (e, x) = (insert(&timers, 'e', 10), insert(&timers, 'x', 99));
-        file(&timers);
+        drain(&timers);
         let away_and_back =
             || e.timer().move_to(90) && x.timer().move_to(5) && e.timer().move_to(10);
         let (was_moved, _) = race(away_and_back, || fire(&timers, 10));

@@ -3,10 +3,10 @@
 use super::*;
 use crate::harness::{beside, model, race};
 
-/// Two pages of filed timers that are far off: `a` and `b` on one, `c` and `d` on the other.
+/// Two pages of drained timers that are far off: `a` and `b` on one, `c` and `d` on the other.
 fn two_pages(timers: &Timers) -> [Owner; 4] {
     let owners = ['a', 'b', 'c', 'd'].map(|name| insert(timers, name, 99));
-    file(timers);
+    drain(timers);
     owners
 }
 
@@ -30,7 +30,7 @@ fn a_near_timer_on_a_page_that_is_being_passed_over_is_not_late() {
 }
 
 #[test]
-fn posting_a_far_page_again_does_not_hide_a_near_timer_on_another() {
+fn marking_a_far_page_again_does_not_hide_a_near_timer_on_another() {
     model(3, || {
         let timers = timers();
         let [_a, _b, _c, d] = a_far_page_and_a_near_one(&timers);
@@ -42,7 +42,7 @@ fn posting_a_far_page_again_does_not_hide_a_near_timer_on_another() {
 }
 
 #[test]
-fn a_post_that_relies_on_a_floor_which_is_being_reset_is_not_lost() {
+fn a_mark_that_relies_on_a_minimum_which_is_being_reset_is_not_lost() {
     model(3, || {
         let timers = timers();
         let [_a, _b, c, d] = two_pages(&timers);
@@ -54,7 +54,7 @@ fn a_post_that_relies_on_a_floor_which_is_being_reset_is_not_lost() {
 }
 
 #[test]
-fn a_post_that_relies_on_a_floor_which_another_has_just_lowered_is_not_lost() {
+fn a_mark_that_relies_on_a_minimum_which_another_has_just_lowered_is_not_lost() {
     model(2, || {
         let timers = timers();
         let [a, b, _c, _d] = a_far_page_and_a_near_one(&timers);
@@ -86,12 +86,12 @@ fn next_due_is_not_late_for_a_page_that_is_being_passed_over() {
 }
 
 #[test]
-fn a_post_is_not_lost_while_tidying_goes_from_page_to_page() {
+fn a_mark_is_not_lost_while_a_trim_goes_from_page_to_page() {
     model(2, || {
         let timers = timers();
         let [a, b, c, _d] = two_pages(&timers);
         assert!(a.timer().move_to(50) && c.timer().move_to(60));
-        // Slots that overflow the cache ask for the tidying.
+        // Slots that overflow the cache ask for the trim.
         let spares = [(); 4].map(|()| insert(&timers, 'x', front::NEVER));
         spares.into_iter().for_each(|spare| assert!(cancel(&spare)));
         assert_eq!(timers.next_due(), 0);

@@ -22,7 +22,7 @@ fn a_shards_counters_pass_to_the_next_thread() {
 }
 
 #[test]
-fn a_shards_slots_pass_to_the_next_thread_and_guests_get_others() {
+fn a_shards_slots_pass_to_the_next_thread_and_a_shared_shard_gets_others() {
     model(2, || {
         let timers = timers();
         let jobs = Mutex::new(Vec::new());
@@ -55,7 +55,7 @@ fn an_owners_count_publishes_its_work() {
 }
 
 #[test]
-fn a_guests_count_publishes_its_work() {
+fn a_shared_shards_count_publishes_its_work() {
     let seen = model(5, || {
         let take_a_shard = || ShardedCounters::<1>::default().increment(0);
         take_a_shard();
