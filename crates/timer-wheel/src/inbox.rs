@@ -33,9 +33,11 @@ use crate::sync::{AtomicIsize, Ordering, SeqCstU64, fence_after_rmw, size};
 pub(crate) const SEGMENT_PAGES: usize = size(64, 2);
 
 /// This many dirty pages would keep a due timer waiting, so the driver drains them early.
-const BACKLOG: u64 = size(4, 64) as u64;
-/// The time that is allowed for draining a page, in nanoseconds: a few times what it takes.
-const LEAD_PER_PAGE: u64 = 100_000;
+const BACKLOG: u64 = size(8, 64) as u64;
+/// The driver is allowed `LEAD` nanoseconds to drain `LEAD_PAGES`, which is a few times what it takes.
+/// Fewer pages are not worth a wake-up of their own.
+const LEAD: u64 = 3_000_000;
+const LEAD_PAGES: u64 = 32;
 
 /// No dirty slot below this node is due earlier. It may be lower than it need be.
 pub(crate) struct MinDeadline(SeqCstU64);
@@ -130,7 +132,7 @@ impl Inbox {
         match u64::try_from(pages) {
             Ok(..BACKLOG) | Err(_) => deadline,
             Ok(pages) if is_newly_dirty && pages.is_power_of_two() => 0,
-            Ok(pages) => deadline.saturating_sub(pages * LEAD_PER_PAGE),
+            Ok(pages) => deadline.saturating_sub(pages / LEAD_PAGES * LEAD),
         }
     }
 

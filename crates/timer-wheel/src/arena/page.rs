@@ -176,7 +176,7 @@ impl PageHeader {
         for (group, bits) in taken.iter_mut().enumerate().take(self.slots.groups()) {
             *bits = self.free.0[group].take(u64::MAX);
             count += bits.count_ones() as usize;
-            if *bits == self.slots.mask(group) {
+            if *bits != 0 {
                 // Each of these slots would set its own bit when it is filled, so we set them all with
                 // one write. The driver passes over a dirty slot that holds no timer.
                 self.dirty.0[group].set(*bits);
