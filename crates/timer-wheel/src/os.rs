@@ -5,7 +5,7 @@
 #[cfg(not(scheduled_pool_loom))]
 pub(crate) use cpu::fence_after_rmw;
 pub(crate) use cpu::prefetch;
-pub(crate) use memory::{map, release, unmap};
+pub(crate) use memory::{map, populate, release, unmap};
 
 /// Frees a buffer. Allocators tend to sit on freed blocks, so a large one is released first.
 pub(crate) fn discard<T>(mut buffer: Vec<T>) {
@@ -87,6 +87,13 @@ mod memory {
         }
     }
 
+    /// Has the system supply the memory of a new mapping with one call, and not fault by fault.
+    pub(crate) fn populate(_start: NonNull<u8>, _bytes: usize) {
+        #[cfg(target_os = "linux")]
+        // SAFETY: this advice changes no contents.
+        let _ = unsafe { mm::madvise(_start.as_ptr().cast(), _bytes, mm::Advice::LinuxPopulateWrite) };
+    }
+
     /// # Safety
     ///
     /// The memory came from `map` with this size, and is not used again.
@@ -130,6 +137,8 @@ mod memory {
         // SAFETY: a power of two is not zero.
         NonNull::new(unsafe { alloc_zeroed(layout(bytes)) })
     }
+
+    pub(crate) fn populate(_start: NonNull<u8>, _bytes: usize) {}
 
     pub(crate) unsafe fn unmap(start: NonNull<u8>, bytes: usize) {
         // SAFETY: the caller's promise.

@@ -86,14 +86,16 @@ pub(crate) struct Page(pub(super) NonNull<PageHeader>);
 unsafe impl Send for Page {}
 
 impl Page {
-    /// Maps a page of free slots, if the system would grant `headroom` more bytes as well.
-    pub(super) fn map(
-        owner: NonNull<()>,
-        descriptor: Descriptor,
-        class: Class,
-        headroom: usize,
-    ) -> Option<Self> {
+    /// Maps a page of free slots.
+    pub(super) fn map(owner: NonNull<()>, descriptor: Descriptor, class: Class) -> Option<Self> {
+        // The wheel's entries for these timers come from the global allocator later, where a
+        // failure would abort the process. So the last of the address space is left for them.
+        let headroom = (4 + descriptor.number() / 8) * PAGE_BYTES;
         let memory = os::map(PAGE_BYTES, headroom)?;
+        // An arena that has got this far is likely to fill the page.
+        if descriptor.number() >= 32 {
+            os::populate(memory, PAGE_BYTES);
+        }
         let bytes_each = class.slot_bytes();
         let len = ((PAGE_BYTES - FIRST_SLOT) / bytes_each).min(MAX_GROUPS * GROUP);
         // SAFETY: the memory is new, and `len` was chosen so that all of this fits.

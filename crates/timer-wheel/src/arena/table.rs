@@ -9,7 +9,7 @@ use std::ptr::{self, NonNull};
 use std::{array, iter};
 
 use super::NoMemory;
-use super::page::{Ones, PAGE_BYTES, Page, PageHeader};
+use super::page::{Ones, Page, PageHeader};
 use crate::inbox::{SEGMENT_PAGES, SegmentInbox};
 use crate::slot::{CLASSES, Class};
 use crate::sync::{AtomicPtr, AtomicU64, Ordering, SeqCstU64, epoch};
@@ -190,10 +190,7 @@ impl Table {
             }
         };
         let descriptor = segment.descriptor(index);
-        // The wheel's entries for these timers come from the global allocator later, where a
-        // failure would abort the process. So the last of the address space is left for them.
-        let headroom = (4 + descriptor.number / 8) * PAGE_BYTES;
-        let Some(page) = Page::map(owner, descriptor, class, headroom) else {
+        let Some(page) = Page::map(owner, descriptor, class) else {
             segment.used.fetch_and(!(1 << index), Ordering::Relaxed);
             return Err(NoMemory);
         };
