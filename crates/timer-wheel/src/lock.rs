@@ -4,8 +4,9 @@ use std::ops::{Deref, DerefMut};
 
 use crate::sync::{AtomicBool, Ordering, UnsafeCell, back_off};
 
-#[derive(Default)]
-pub(crate) struct TryLock<T> {
+/// A lock for short holds. It has no list of waiters and no poisoning.
+#[derive(Debug, Default)]
+pub struct TryLock<T> {
     locked: AtomicBool,
     value: UnsafeCell<T>,
 }
@@ -14,7 +15,8 @@ pub(crate) struct TryLock<T> {
 unsafe impl<T: Send> Sync for TryLock<T> {}
 
 impl<T> TryLock<T> {
-    pub(crate) fn new(value: T) -> Self {
+    /// An open lock around `value`.
+    pub fn new(value: T) -> Self {
         Self { locked: AtomicBool::new(false), value: UnsafeCell::new(value) }
     }
 
@@ -26,8 +28,14 @@ impl<T> TryLock<T> {
         Some(Guard { locked: &self.locked, value: self.value.with_mut(|value| value) })
     }
 
-    /// Waits for the lock. Only for rare calls that promise nothing about waiting.
-    pub(crate) fn lock(&self) -> Guard<'_, T> {
+    /// Waits for the lock: it spins briefly, and then sleeps between tries.
+    #[inline]
+    pub fn lock(&self) -> Guard<'_, T> {
+        self.try_lock().unwrap_or_else(|| self.wait())
+    }
+
+    #[cold]
+    fn wait(&self) -> Guard<'_, T> {
         let mut failures = 0;
         loop {
             if let Some(guard) = self.try_lock() {
@@ -49,7 +57,9 @@ impl<T> TryLock<T> {
     }
 }
 
-pub(crate) struct Guard<'a, T> {
+/// Holds a [`TryLock`].
+#[derive(Debug)]
+pub struct Guard<'a, T> {
     locked: &'a AtomicBool,
     value: *mut T,
 }

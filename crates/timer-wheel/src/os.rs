@@ -4,7 +4,7 @@
 
 #[cfg(not(scheduled_pool_loom))]
 pub(crate) use cpu::fence_after_rmw;
-pub(crate) use cpu::prefetch;
+pub use cpu::prefetch;
 pub(crate) use memory::{map, populate, release, unmap};
 
 /// Frees a buffer. Allocators tend to sit on freed blocks, so a large one is released first.
@@ -35,7 +35,8 @@ mod cpu {
 
     /// Starts loading the cache line at `address`.
     #[inline]
-    pub(crate) fn prefetch(address: *const u8) {
+    #[expect(clippy::not_unsafe_ptr_arg_deref, reason = "any address will do")]
+    pub fn prefetch(address: *const u8) {
         // SAFETY: a prefetch never faults, and SSE is part of x86-64.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
@@ -49,8 +50,9 @@ mod cpu {
         std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
     }
 
+    /// Does nothing, since stable Rust cannot ask this CPU.
     #[inline]
-    pub(crate) fn prefetch(_address: *const u8) {}
+    pub fn prefetch(_address: *const u8) {}
 }
 
 #[cfg(all(unix, not(any(miri, scheduled_pool_loom, scheduled_pool_portable))))]
@@ -91,7 +93,8 @@ mod memory {
     pub(crate) fn populate(_start: NonNull<u8>, _bytes: usize) {
         #[cfg(target_os = "linux")]
         // SAFETY: this advice changes no contents.
-        let _ = unsafe { mm::madvise(_start.as_ptr().cast(), _bytes, mm::Advice::LinuxPopulateWrite) };
+        let _ =
+            unsafe { mm::madvise(_start.as_ptr().cast(), _bytes, mm::Advice::LinuxPopulateWrite) };
     }
 
     /// # Safety

@@ -41,11 +41,22 @@ impl Start {
 }
 
 /// What becomes of a task that is refused.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum OnRefusal {
+#[derive(Clone, Copy)]
+pub(crate) enum OnRefusal<'a> {
     AskHandler,
-    #[cfg(feature = "map")]
-    Fail,
+    /// The call fails. The closure is called before anything that could terminate the pool.
+    #[cfg_attr(not(feature = "map"), expect(dead_code))]
+    Fail(&'a dyn Fn()),
+}
+
+impl OnRefusal<'_> {
+    /// The task was counted in, and may now leave again during the call.
+    #[cold]
+    fn before_leaving(self) {
+        if let Self::Fail(warn) = self {
+            warn();
+        }
+    }
 }
 
 /// The places under `max_tasks`.
@@ -83,7 +94,7 @@ impl Engine {
     pub(crate) fn submit_outlined<P: Payload<Shared>>(
         &self,
         start: Start,
-        on_refusal: OnRefusal,
+        on_refusal: OnRefusal<'_>,
         payload: P,
     ) -> Result<Owner<Shared, P::Output>, ScheduleError> {
         self.submit(start, on_refusal, payload)
@@ -93,11 +104,11 @@ impl Engine {
     pub(crate) fn submit<P: Payload<Shared>>(
         &self,
         start: Start,
-        on_refusal: OnRefusal,
+        on_refusal: OnRefusal<'_>,
         payload: P,
     ) -> Result<Owner<Shared, P::Output>, ScheduleError> {
         let shared = self.shared();
-        let admission = match self.admit() {
+        let admission = match self.admit(on_refusal) {
             Ok(admission) => admission,
             Err(error) => return self.refuse(error, start, on_refusal, payload),
         };
@@ -110,14 +121,16 @@ impl Engine {
         };
         let Ok(owner) = published else {
             drop(admission);
-            return Err(self.undo_admission(ScheduleError::NoMemory));
+            return Err(self.undo_admission(ScheduleError::NoMemory, on_refusal));
         };
         // Both `insert` and `spawn` pass a fence after they publish the task. So a worker's exit or
         // a shutdown that has missed the task is seen by the two checks below.
         if let Err(error) = admission.complete_fenced() {
+            on_refusal.before_leaving();
             withdraw(owner.timer(), error)?;
         }
         if shared.lifecycle.flags().is_shut_down() {
+            on_refusal.before_leaving();
             self.cancel_if_too_late(owner.timer());
         }
         Ok(owner)
@@ -131,7 +144,7 @@ impl Engine {
 
     /// Counts a task in, and starts a thread for it. A failure here leaves nothing queued.
     #[inline]
-    fn admit(&self) -> Result<Admission<'_, Self>, ScheduleError> {
+    fn admit(&self, on_refusal: OnRefusal<'_>) -> Result<Admission<'_, Self>, ScheduleError> {
         let shared = self.shared();
         if shared.lifecycle.flags().is_shut_down() {
             return Err(ScheduleError::ShutDown);
@@ -140,11 +153,15 @@ impl Engine {
             cap.take()?;
         }
         shared.counters.count(Event::Accepted);
-        shared.executor.admit_unfenced(self).map_err(|error| self.undo_admission(no_thread(error)))
+        shared
+            .executor
+            .admit_unfenced(self)
+            .map_err(|error| self.undo_admission(no_thread(error), on_refusal))
     }
 
     #[cold]
-    fn undo_admission(&self, error: ScheduleError) -> ScheduleError {
+    fn undo_admission(&self, error: ScheduleError, on_refusal: OnRefusal<'_>) -> ScheduleError {
+        on_refusal.before_leaving();
         self.shared().depart(Event::Left);
         self.shared().executor.work_left(self);
         error
@@ -165,7 +182,7 @@ impl Engine {
         &self,
         error: ScheduleError,
         start: Start,
-        on_refusal: OnRefusal,
+        on_refusal: OnRefusal<'_>,
         payload: P,
     ) -> Result<Owner<Shared, P::Output>, ScheduleError> {
         let shared = self.shared();
@@ -174,7 +191,8 @@ impl Engine {
             shared.counters.count(Event::Rejected);
         }
         let handler = self.hooks.on_rejected.as_ref();
-        let Some(handler) = handler.filter(|_| is_rejection && on_refusal == OnRefusal::AskHandler)
+        let Some(handler) =
+            handler.filter(|_| is_rejection && matches!(on_refusal, OnRefusal::AskHandler))
         else {
             contain(|| drop(payload));
             return Err(error);

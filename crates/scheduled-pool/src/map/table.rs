@@ -15,10 +15,11 @@
 
 use std::borrow::Borrow;
 use std::hash::{BuildHasher, Hash, RandomState};
-use std::slice;
+use std::{ptr, slice};
 
 use executor_core::contain;
-use hashbrown::HashTable;
+use hashbrown::hash_table::{HashTable, OccupiedEntry};
+use timer_wheel::front::prefetch;
 
 use crate::TaskHandle;
 
@@ -40,7 +41,12 @@ type Part<K, V> = HashTable<Entry<K, V>>;
 
 pub(super) enum Table<K, V> {
     Whole(Part<K, V>),
-    Split { parts: Box<[Part<K, V>; PARTS]>, len: usize },
+    Split {
+        parts: Box<[Part<K, V>; PARTS]>,
+        len: usize,
+        /// For `prefetch`: where each part's first bucket was at its last insertion.
+        first_buckets: Box<[usize; PARTS]>,
+    },
 }
 
 impl<K, V> Default for Table<K, V> {
@@ -84,22 +90,28 @@ impl<K, V> Table<K, V> {
 
     /// Adds an entry whose key is absent, after `reserve_one`. It runs none of the users' code.
     pub(super) fn insert(&mut self, hash: u64, entry: Entry<K, V>) {
-        insert_reserved(self.part(hash), hash, entry);
-        if let Self::Split { len, .. } = self {
+        let inserted = insert_reserved(self.part(hash), hash, entry);
+        let address = ptr::from_ref(inserted.get()).addr();
+        let first_bucket = address.wrapping_add(inserted.bucket_index() * size_of::<Entry<K, V>>());
+        if let Self::Split { len, first_buckets, .. } = self {
             *len += 1;
+            first_buckets[part_index(hash)] = first_bucket;
         }
     }
 
-    /// Starts loading the bucket in which a search for this hash most likely ends, and its timer.
+    /// Starts loading the buckets in which a search for this hash most likely ends.
     ///
     /// In a large table a search misses the cache twice in a row: for the control bytes, and then
-    /// for the bucket that they point to. Here the bucket's address does not depend on those bytes,
-    /// so the processor can load both at once. A wrong guess only costs time.
+    /// for the bucket that they point to. We guess the bucket's address, so that the processor can
+    /// load both at once. hashbrown does not promise that buckets lie in falling order, or that a
+    /// search starts at the hash's low bits, but a wrong guess only costs time.
     fn prefetch(&self, hash: u64) {
-        if let Self::Split { parts, .. } = self {
-            let part = &parts[part_index(hash)];
-            if let Some(entry) = part.get_bucket(hash as usize & (part.num_buckets() - 1)) {
-                entry.timer.timer().prefetch();
+        if let Self::Split { parts, first_buckets, .. } = self {
+            let (part, size) = (part_index(hash), size_of::<Entry<K, V>>());
+            let bucket = hash as usize & (parts[part].num_buckets() - 1);
+            let end = first_buckets[part].wrapping_sub(bucket * size).wrapping_add(size - 1);
+            for line in 0..3 {
+                prefetch(ptr::without_provenance(end.wrapping_sub(line * 64)));
             }
         }
     }
@@ -147,7 +159,8 @@ impl<K: Hash, V> Table<K, V> {
         match self {
             Self::Whole(whole) if whole.len() >= SPLIT_LEN => {
                 let len = whole.len();
-                *self = Self::Split { parts: Box::new(split(whole, hasher)), len };
+                let parts = Box::new(split(whole, hasher));
+                *self = Self::Split { parts, len, first_buckets: Box::new([0; PARTS]) };
             }
             _ => {
                 let part = self.part(hash);
@@ -159,7 +172,7 @@ impl<K: Hash, V> Table<K, V> {
     #[cold]
     fn shrink(&mut self, hash: u64, hasher: &RandomState) {
         match self {
-            Self::Split { parts, len } if *len <= MERGE_LEN => {
+            Self::Split { parts, len, .. } if *len <= MERGE_LEN => {
                 *self = Self::Whole(merge(parts.as_mut_slice(), hasher));
             }
             _ => {
@@ -224,6 +237,10 @@ fn with_room_beyond<K, V>(len: usize) -> Part<K, V> {
     Part::with_capacity(len + len / 2 + 1)
 }
 
-fn insert_reserved<K, V>(part: &mut Part<K, V>, hash: u64, entry: Entry<K, V>) {
-    part.insert_unique(hash, entry, |_| unreachable!("room was reserved for the entry"));
+fn insert_reserved<K, V>(
+    part: &mut Part<K, V>,
+    hash: u64,
+    entry: Entry<K, V>,
+) -> OccupiedEntry<'_, Entry<K, V>> {
+    part.insert_unique(hash, entry, |_| unreachable!("room was reserved for the entry"))
 }

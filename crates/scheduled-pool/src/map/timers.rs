@@ -1,5 +1,6 @@
 //! The entries' timers: every call that the map makes into the pool.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use crate::engine::{Engine, OnRefusal, Start, Timer, control};
@@ -19,7 +20,7 @@ use crate::{ScheduleError, ScheduledPool, Status, TaskHandle, task};
 pub(super) struct Scheduler<'a> {
     engine: &'a Engine,
     /// Whether it has counted itself as a task, which keeps the pool from terminating.
-    is_counted: bool,
+    is_counted: Cell<bool>,
     /// A timer that was moved while the pool was shutting down.
     moved_in_shutdown: Option<Timer>,
     /// A timer that an entry has given up. It may hold the payload of its wrapper's panic.
@@ -29,7 +30,12 @@ pub(super) struct Scheduler<'a> {
 impl<'a> Scheduler<'a> {
     #[inline]
     pub(super) fn new(pool: &'a ScheduledPool) -> Self {
-        Self { engine: pool.engine(), is_counted: false, moved_in_shutdown: None, replaced: None }
+        Self {
+            engine: pool.engine(),
+            is_counted: Cell::new(false),
+            moved_in_shutdown: None,
+            replaced: None,
+        }
     }
 
     /// Starts a timer. A scheduler serves one call of this or of `reschedule`.
@@ -40,13 +46,13 @@ impl<'a> Scheduler<'a> {
     ) -> Result<TaskHandle<()>, ScheduleError> {
         let shared = self.engine.shared();
         let start = Start::after(&shared.clock, delay);
-        // A pool that is already shut down just refuses. Counting then would let a stream of refused
-        // calls put off its termination.
-        if !shared.lifecycle.flags().is_shut_down() {
-            shared.counters.count(Event::Accepted);
-            self.is_counted = true;
-        }
-        task::submit_once(self.engine, start, OnRefusal::Fail, body()).map(TaskHandle::new)
+        let count_this_call = || {
+            if !self.is_counted.replace(true) {
+                shared.counters.count(Event::Accepted);
+            }
+        };
+        let on_refusal = OnRefusal::Fail(&count_this_call);
+        task::submit_once(self.engine, start, on_refusal, body()).map(TaskHandle::new)
     }
 
     /// Moves a timer, or puts a new one in its place if it has started or ended. After an error the
@@ -88,7 +94,7 @@ impl Drop for Scheduler<'_> {
         if let Some(timer) = &self.moved_in_shutdown {
             control::cancel_if_excluded(timer);
         }
-        if self.is_counted {
+        if self.is_counted.get() {
             let shared = self.engine.shared();
             shared.counters.count(Event::Left);
             shared.executor.work_left(self.engine);

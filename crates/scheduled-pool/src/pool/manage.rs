@@ -114,6 +114,7 @@ impl ScheduledPool {
 
     /// Whether the pool has been shut down.
     #[doc(alias = "isShutdown", alias = "isTerminating")]
+    #[inline]
     pub fn is_shutdown(&self) -> bool {
         self.engine.shared().lifecycle.flags().is_shut_down()
     }

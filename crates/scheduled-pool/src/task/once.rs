@@ -17,7 +17,7 @@ struct Once<F, W> {
 pub(crate) fn submit_once<T: Send + 'static>(
     engine: &Engine,
     start: Start,
-    on_refusal: OnRefusal,
+    on_refusal: OnRefusal<'_>,
     body: impl FnOnce() -> T + Send + 'static,
 ) -> Result<Owner<T>, ScheduleError> {
     match decorate(engine, start, false) {

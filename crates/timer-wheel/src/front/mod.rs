@@ -27,6 +27,8 @@ pub use raw::{Cancel, Cancelling, Claim, Ending, Owner, Running, Timer, Timers};
 pub use shared::Config;
 
 pub use crate::arena::NoMemory;
+pub use crate::lock::{Guard, TryLock};
+pub use crate::os::prefetch;
 pub use crate::slot::{Outcome, State};
 pub use crate::time::{NEVER, Timeline, after, nanos, system_clock_is_fine};
 pub use thread::{ThreadHost, TimerThread, Unparker};
