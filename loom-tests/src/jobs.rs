@@ -96,6 +96,31 @@ fn resume_is_not_lost_to_the_end_of_a_run() {
 }
 
 #[test]
+fn reschedule_is_not_lost_to_pause_or_resume() {
+    model(2, || {
+        let (pool, clock, job) = job(Repeat::fixed_rate(SECOND));
+        race(
+            || assert!(job.pause() && job.resume()),
+            || assert!(job.task_ref().reschedule(5 * SECOND)),
+        );
+        assert_eq!(at_rest(&clock, &job), (0, Some(5 * SECOND)));
+        finish(pool);
+    });
+}
+
+#[test]
+fn a_second_reschedule_is_not_lost_to_the_end_of_a_run() {
+    model(3, || {
+        let (pool, clock, job) = job(Repeat::fixed_rate(SECOND));
+        let task = job.task_ref();
+        clock.jump(SECOND);
+        assert!(task.reschedule(3 * SECOND) && task.reschedule(5 * SECOND));
+        assert_eq!(at_rest(&clock, &job).1, Some(5 * SECOND));
+        finish(pool);
+    });
+}
+
+#[test]
 fn a_job_that_is_paused_while_the_pool_shuts_down_is_cancelled() {
     model(1, || {
         let (pool, _clock, job) = job(Repeat::fixed_rate(SECOND));

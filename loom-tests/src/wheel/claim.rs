@@ -36,6 +36,38 @@ fn a_postponed_timer_does_not_fire_at_its_old_deadline() {
 }
 
 #[test]
+fn a_conditional_move_overwrites_no_other_move() {
+    let moved = model(5, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 30);
+        file(&timers);
+        let (moved, _) =
+            race(|| a.timer().move_from(State::Pending(30), 10), || assert!(a.timer().move_to(20)));
+        assert!(!fire(&timers, 19));
+        assert_eq!(fire_all(&timers, 20), "a");
+        moved
+    });
+    assert_eq!(moved, [false, true]);
+}
+
+#[test]
+fn a_conditional_move_is_seen_by_the_driver() {
+    let moved = model(4, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 20);
+        file(&timers);
+        let (moved, fired) =
+            race(|| a.timer().move_from(State::Pending(20), 30), || fire(&timers, 20));
+        assert_ne!(moved, fired);
+        assert_eq!(a.timer().move_from(State::Pending(30), 25), moved);
+        assert!(!fire(&timers, 24));
+        assert_eq!(fire_all(&timers, 25), "a");
+        moved
+    });
+    assert_eq!(moved, [false, true]);
+}
+
+#[test]
 fn a_move_does_not_revive_a_cancelled_timer() {
     let moved = model(5, || {
         let timers = timers();

@@ -22,8 +22,8 @@
 //!
 //! `reschedule` takes no lock and moves the timer directly. The state remembers what it last set the
 //! timer for, and whoever holds the lock and finds another deadline takes that as the plan's next
-//! run. A `reschedule` at the very moment when the holder of the lock moves the timer can be
-//! overwritten, as it could be by another `reschedule`.
+//! run. The holder moves the timer only from the deadline that it has seen, by compare-and-swap. If
+//! a `reschedule` comes between, that fails and the holder looks again, so none is overwritten.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -54,8 +54,6 @@ pub(crate) struct State {
     running: Option<RunInProgress>,
     /// What the holders of the lock last set the timer for.
     armed_for: u64,
-    /// Whether that move reached the timer only after a worker had claimed it.
-    was_moved_late: bool,
     /// The next check of the wall clock.
     check: Option<Sleep>,
 }
@@ -76,7 +74,6 @@ impl Steering {
             has_ended: false,
             extra_run: None,
             running: None,
-            was_moved_late: false,
             check: None,
         };
         Arc::new(Self { state: Mutex::new(state), survives_panics })
@@ -210,24 +207,26 @@ impl State {
         }
     }
 
-    /// Moves the timer if it is pending for what we know of, and that is no longer right.
+    /// Moves the timer if it is pending for the wrong time, and says whether it did.
     fn move_timer(&mut self, timer: &Timer) -> bool {
-        let deadline = self.deadline();
-        if deadline == self.armed_for || timer.state() != TimerState::Pending(self.armed_for) {
-            return false;
+        while let seen @ TimerState::Pending(old) = timer.state() {
+            self.notice_move(old);
+            let deadline = self.deadline();
+            if deadline == old {
+                break;
+            }
+            if timer.move_from(seen, deadline) {
+                self.armed_for = deadline;
+                return true;
+            }
         }
-        self.armed_for = deadline;
-        timer.move_to(deadline)
+        false
     }
 
     /// The run to make now that the timer has fired, if any, and its deadline.
     pub(super) fn start_run(&mut self, timer: &Timer, turn: Turn) -> Option<(Run, u64)> {
         let clock = &timer.host().clock;
-        self.was_moved_late =
-            turn.due != self.armed_for && timer.state() == TimerState::RunningMoved(self.armed_for);
-        if !self.was_moved_late {
-            self.notice_move(turn.due);
-        }
+        self.notice_move(turn.due);
         let now = clock.now();
         let (planned_for, mut planned) = (self.planned_run(), None);
         if turn.is_in_pool && planned_for <= self.extra_run.unwrap_or(now) {
@@ -265,12 +264,12 @@ impl State {
 
     /// The deadline to re-arm the timer for, which the worker must do before it unlocks.
     pub(super) fn prepare_rearm(&mut self, timer: &Timer) -> u64 {
-        if let TimerState::RunningMoved(deadline) = timer.state() {
-            if !(self.was_moved_late && deadline == self.armed_for) {
-                self.schedule.move_to(deadline);
+        while let seen @ TimerState::RunningMoved(deadline) = timer.state() {
+            self.schedule.move_to(deadline);
+            // Re-arming prefers a move that was made during the run, so we replace it.
+            if timer.move_from(seen, self.deadline()) {
+                break;
             }
-            // Re-arming prefers a move that was made during the run, so we overwrite it.
-            timer.move_to(self.deadline());
         }
         self.armed_for = self.deadline();
         self.armed_for

@@ -214,6 +214,17 @@ impl StateCell {
         before.ok().map(State::is_scheduled)
     }
 
+    /// As [`move_to`](Self::move_to), but only from `old`, which is `Pending` or `RunningMoved`.
+    pub(crate) fn move_from(&self, old: State, deadline: u64) -> bool {
+        let was_moved = match old {
+            Pending(_) => self.exchange(old, Pending(deadline)),
+            RunningMoved(_) => self.exchange(old, RunningMoved(deadline)),
+            _ => false,
+        };
+        fence_after_rmw();
+        was_moved
+    }
+
     /// Makes a running series pending, for `deadline` unless it was moved during the run, and then
     /// passes a fence. On `Some`, with the deadline, the caller has given the payload up.
     #[inline]

@@ -202,6 +202,21 @@ impl<H: Host> Timer<H> {
         was_pending.is_some()
     }
 
+    /// As [`move_to`](Self::move_to), but only if the timer is still in the state `old`, so it
+    /// overwrites no move that the caller has not seen. That state must hold a deadline: for any
+    /// but [`Pending`](State::Pending) and [`RunningMoved`](State::RunningMoved) this returns
+    /// `false`.
+    pub fn move_from(&self, old: State, deadline: u64) -> bool {
+        let Header { state, marks_every_move, .. } = self.header();
+        // The move may advance the timer, and then a later one must not rely on our mark.
+        marks_every_move.store(true, Ordering::Relaxed);
+        let was_moved = state.move_from(old, deadline);
+        if was_moved && old.is_scheduled() {
+            self.mark_dirty(deadline);
+        }
+        was_moved
+    }
+
     #[inline(never)]
     fn mark_dirty(&self, deadline: u64) {
         self.shared().mark_dirty(&self.inbox_path(), deadline);
