@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use scheduled_pool::{Job, ManualClock, Repeat, ScheduledPool, Status};
+use scheduled_pool::{Job, ManualClock, Repeat, ScheduledPool, Status, current};
 
 use crate::harness::*;
 
@@ -10,12 +10,17 @@ const SECOND: Duration = Duration::from_secs(1);
 
 /// A job whose first run is a second away, on a pool whose one worker sleeps.
 fn job(plan: Repeat) -> (ScheduledPool, ManualClock, Job) {
+    job_with(plan, || ())
+}
+
+fn job_with(plan: Repeat, run: fn()) -> (ScheduledPool, ManualClock, Job) {
     let clock = ManualClock::new();
     let builder = ScheduledPool::builder().workers(1).clock(clock.clone());
     let builder = builder.thread_factory(start_worker).run_periodic_after_shutdown(true);
     let (pool, token) = (builder.build().unwrap(), Token::new());
     let body = move |_: &_| {
         token.touch();
+        run();
         Ok(())
     };
     let job = unexplored(|| pool.add_job("job", plan.first_after(SECOND), body).unwrap());
@@ -128,4 +133,23 @@ fn a_job_that_is_paused_while_the_pool_shuts_down_is_cancelled() {
         assert!(pool.wait_terminated(Duration::MAX));
         assert_eq!(job.task_ref().status(), Status::Cancelled);
     });
+}
+
+#[test]
+fn a_reschedule_that_races_shutdown_does_not_keep_a_paused_job() {
+    fn pause_and_shut_down() {
+        let pool = current::pool().unwrap();
+        assert!(pool.jobs()[0].pause());
+        pool.shutdown();
+    }
+    let has_run = model(2, || {
+        let (pool, clock, job) = job_with(Repeat::fixed_rate(SECOND), pause_and_shut_down);
+        clock.jump(SECOND);
+        job.task_ref().reschedule(SECOND);
+        let (runs, remaining) = at_rest(&clock, &job);
+        assert_eq!(remaining.is_none(), runs == 1);
+        finish(pool);
+        runs == 1
+    });
+    assert_eq!(has_run, [false, true]);
 }

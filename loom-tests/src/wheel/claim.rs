@@ -40,7 +40,7 @@ fn a_conditional_move_overwrites_no_other_move() {
     let moved = model(5, || {
         let timers = timers();
         let a = insert(&timers, 'a', 30);
-        file(&timers);
+        drain(&timers);
         let (moved, _) =
             race(|| a.timer().move_from(State::Pending(30), 10), || assert!(a.timer().move_to(20)));
         assert!(!fire(&timers, 19));
@@ -55,7 +55,7 @@ fn a_conditional_move_is_seen_by_the_driver() {
     let moved = model(4, || {
         let timers = timers();
         let a = insert(&timers, 'a', 20);
-        file(&timers);
+        drain(&timers);
         let (moved, fired) =
             race(|| a.timer().move_from(State::Pending(20), 30), || fire(&timers, 20));
         assert_ne!(moved, fired);

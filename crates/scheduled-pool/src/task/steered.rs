@@ -4,15 +4,20 @@ use std::io;
 use std::sync::Arc;
 
 use executor_core::contain;
-use timer_wheel::front::{Payload, Running};
+use timer_wheel::front::{NEVER, Payload, Running};
 
 use super::run::{End, Turn};
 use super::series::{Ran, end, is_forbidden, make_run, rearm};
+use super::steering::State;
 use super::{Body, Steering};
 use crate::clock::Clock;
-use crate::engine::{Bare, Engine, OnRefusal, Output, Owner, Shared, Start, Wrap, decorate};
+use crate::engine::control::is_stopping;
+use crate::engine::{
+    Bare, Engine, OnRefusal, Output, Owner, PanicPayload, Shared, Start, Wrap, decorate,
+};
 use crate::error::ScheduleError;
 use crate::repeat::{Next, WALL_CLOCK_CHECK};
+use crate::sync::MutexGuard;
 
 struct Steered<B, W> {
     /// First, so that the closure's destructor finds its job ended.
@@ -85,8 +90,7 @@ impl<B: Body, W: Wrap> Payload<Shared> for Steered<B, W> {
 
         let mut state = steering.lock();
         let Some((run, due)) = state.start_run(timer, turn) else {
-            let deadline = state.prepare_rearm(timer);
-            return rearm(running, turn, deadline, None, state);
+            return go_on(running, turn, None, state);
         };
         drop(state);
 
@@ -116,7 +120,27 @@ impl<B: Body, W: Wrap> Payload<Shared> for Steered<B, W> {
             }
         };
         state.end_run(was_made, moved_to, clock);
-        let deadline = state.prepare_rearm(timer);
+        go_on(running, turn, survived, state);
+    }
+}
+
+/// Re-arms the series for its next run, and then unlocks `state`.
+fn go_on<B: Body, W: Wrap>(
+    mut running: Running<Shared, Steered<B, W>>,
+    turn: Turn,
+    survived: Option<PanicPayload>,
+    mut state: MutexGuard<'_, State>,
+) {
+    let (timer, _) = running.parts();
+    let deadline = state.prepare_rearm(timer);
+    // Shutdown cancels a timer that never fires. But a `reschedule` that began before it can still
+    // give this one a deadline, and a paused job would then hold up termination.
+    let is_shut_down = timer.host().lifecycle.flags().is_shut_down();
+    if deadline == NEVER && is_shut_down && turn.is_in_pool && !is_stopping(timer) {
+        drop(state);
+        end(running, turn, End::Cancelled);
+        contain(|| drop(survived));
+    } else {
         rearm(running, turn, deadline, survived, state);
     }
 }

@@ -34,7 +34,7 @@ use timer_wheel::front::{NEVER, State as TimerState};
 use super::Turn;
 use crate::clock::{Clock, RawClock};
 use crate::engine::Timer;
-use crate::engine::control::cancel_if_excluded;
+use crate::engine::control::{cancel_if_excluded, cancel_waiting};
 use crate::future::Sleep;
 use crate::repeat::{Run, Schedule, WALL_CLOCK_CHECK};
 use crate::sync::{Mutex, MutexGuard, unpoisoned};
@@ -99,9 +99,15 @@ impl Steering {
         let result = change(&mut state);
         let was_moved = state.move_timer(timer);
         self.plan_check(&mut state, timer);
+        let waits_for_ever =
+            state.deadline() == NEVER && matches!(timer.state(), TimerState::Pending(_));
+        // Cancelling drops the closure, so the lock must be free.
         drop(state);
-        // This may drop the closure, so the lock must be free.
-        if was_moved {
+        let flags = timer.host().lifecycle.flags();
+        if waits_for_ever && flags.is_shut_down() && !flags.is_halted() {
+            // Whatever its deadline is by now: a `reschedule` can have begun before the shutdown.
+            cancel_waiting(timer);
+        } else if was_moved {
             cancel_if_excluded(timer);
         }
         result

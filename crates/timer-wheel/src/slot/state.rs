@@ -198,11 +198,18 @@ impl StateCell {
 
     /// Gives a pending timer a new deadline, or a running series its next one, and then passes a
     /// fence. Says whether the timer was pending, or `None` if it could not be moved.
-    /// `before_advancing` is called ahead of any attempt that may make the timer due sooner.
+    /// With `old`, it is moved only from that state. `before_advancing` is called ahead of any
+    /// attempt that may make the timer due sooner.
     #[inline]
-    pub(crate) fn move_to(&self, deadline: u64, before_advancing: impl Fn()) -> Option<bool> {
+    pub(crate) fn move_to(
+        &self,
+        old: Option<State>,
+        deadline: u64,
+        before_advancing: impl Fn(),
+    ) -> Option<bool> {
         let before = self.transition(|state| match state {
-            Pending(old) if old <= deadline => Some(Pending(deadline)),
+            _ if old.is_some_and(|old| old != state) => None,
+            Pending(sooner) if sooner <= deadline => Some(Pending(deadline)),
             Pending(_) | Reserved => {
                 before_advancing();
                 Some(Pending(deadline))
@@ -212,17 +219,6 @@ impl StateCell {
         });
         fence_after_rmw();
         before.ok().map(State::is_scheduled)
-    }
-
-    /// As [`move_to`](Self::move_to), but only from `old`, which is `Pending` or `RunningMoved`.
-    pub(crate) fn move_from(&self, old: State, deadline: u64) -> bool {
-        let was_moved = match old {
-            Pending(_) => self.exchange(old, Pending(deadline)),
-            RunningMoved(_) => self.exchange(old, RunningMoved(deadline)),
-            _ => false,
-        };
-        fence_after_rmw();
-        was_moved
     }
 
     /// Makes a running series pending, for `deadline` unless it was moved during the run, and then

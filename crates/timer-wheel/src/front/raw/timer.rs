@@ -193,28 +193,24 @@ impl<H: Host> Timer<H> {
     /// re-arming the timer and marking it, so a timer that can have had either marks every move.
     #[inline]
     pub fn move_to(&self, deadline: u64) -> bool {
+        self.move_if(None, deadline)
+    }
+
+    /// As [`move_to`](Self::move_to), but only if the timer is still in the state `old`. So it
+    /// overwrites no deadline that the caller has not seen.
+    pub fn move_from(&self, old: State, deadline: u64) -> bool {
+        self.move_if(Some(old), deadline)
+    }
+
+    #[inline]
+    fn move_if(&self, old: Option<State>, deadline: u64) -> bool {
         let Header { state, marks_every_move, .. } = self.header();
         let was_pending =
-            state.move_to(deadline, || marks_every_move.store(true, Ordering::Relaxed));
+            state.move_to(old, deadline, || marks_every_move.store(true, Ordering::Relaxed));
         if was_pending == Some(true) && marks_every_move.load(Ordering::Relaxed) {
             self.mark_dirty(deadline);
         }
         was_pending.is_some()
-    }
-
-    /// As [`move_to`](Self::move_to), but only if the timer is still in the state `old`, so it
-    /// overwrites no move that the caller has not seen. That state must hold a deadline: for any
-    /// but [`Pending`](State::Pending) and [`RunningMoved`](State::RunningMoved) this returns
-    /// `false`.
-    pub fn move_from(&self, old: State, deadline: u64) -> bool {
-        let Header { state, marks_every_move, .. } = self.header();
-        // The move may advance the timer, and then a later one must not rely on our mark.
-        marks_every_move.store(true, Ordering::Relaxed);
-        let was_moved = state.move_from(old, deadline);
-        if was_moved && old.is_scheduled() {
-            self.mark_dirty(deadline);
-        }
-        was_moved
     }
 
     #[inline(never)]
