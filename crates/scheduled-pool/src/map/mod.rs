@@ -2,7 +2,7 @@
 //!
 //! A key is hashed once. The hash picks a `shard`, whose lock guards a `table` of entries. An entry
 //! holds the key, the value and the handle of its timer, which is an ordinary one-shot. The timer
-//! holds only the shard and the hash. `timers` makes the calls into the pool.
+//! holds only the hash and the map's number in the `registry`. `timers` makes the calls into the pool.
 //!
 //! # Why each value leaves exactly once, and never early
 //!
@@ -16,27 +16,26 @@
 //! 4. A new timer that starts at once has to wait for the lock, and by then its entry holds it.
 
 mod refused;
+mod registry;
 mod shard;
 mod table;
 mod timers;
 
 use std::borrow::Borrow;
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::hash::{BuildHasher, Hash};
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
-use std::{array, fmt, mem};
+use std::{fmt, mem};
 
 use executor_core::contain;
 
 use crate::ScheduledPool;
 pub use refused::Refused;
-use shard::{OnExpiry, Shard};
+use registry::Registration;
+use shard::{Shard, Shards};
 use table::{Entry, Table};
 use timers::Scheduler;
-
-/// Enough that callers seldom meet at a lock, and few enough that `len` can visit them all.
-const SHARDS: usize = 64;
 
 /// A concurrent map whose entries expire: pending requests by id, sessions, leases.
 ///
@@ -105,10 +104,8 @@ pub struct TimerMap<K, V> {
 
 /// What the clones share. Timers do not hold it, so it is dropped with the last clone.
 struct Inner<K, V> {
-    /// Each is allocated for its first key.
-    shards: [OnceLock<Arc<Shard<K, V>>>; SHARDS],
-    hasher: RandomState,
-    on_expiry: Arc<OnExpiry<K, V>>,
+    shards: Arc<Shards<K, V>>,
+    registration: Registration,
     pool: ScheduledPool,
 }
 
@@ -118,13 +115,15 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
     /// A worker calls `on_expiry` with each entry that expires, after the entry has left the map. A
     /// panic in it goes to [`on_panic`](crate::Builder::on_panic).
     pub fn new(pool: &ScheduledPool, on_expiry: impl Fn(K, V) + Send + Sync + 'static) -> Self {
-        let inner = Inner {
-            shards: array::from_fn(|_| OnceLock::new()),
-            hasher: RandomState::new(),
-            on_expiry: Arc::new(on_expiry),
-            pool: pool.clone(),
-        };
-        Self { inner: Arc::new(inner) }
+        let shards = Arc::new(Shards::new());
+        let entries = Arc::clone(&shards);
+        let registration = Registration::new(move |hash| {
+            if let Some(entry) = entries.remove(hash, |entry| timers::is_current(&entry.timer)) {
+                drop(entry.timer);
+                on_expiry(entry.key, entry.value);
+            }
+        });
+        Self { inner: Arc::new(Inner { shards, registration, pool: pool.clone() }) }
     }
 
     /// Stores `value` until `delay` from now, and returns the value that it replaces. After `Ok`,
@@ -138,16 +137,16 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
     /// [`on_rejected`](crate::Builder::on_rejected) is not asked. Replacing a value needs no second
     /// place under `max_tasks`, unless the key's timer has just started.
     pub fn insert(&self, key: K, value: V, delay: Duration) -> Result<Option<V>, Refused<K, V>> {
-        let Inner { shards, hasher, on_expiry, pool } = &*self.inner;
-        let hash = hasher.hash_one(&key);
-        let shard = shards[shard_index(hash)].get_or_init(|| Shard::new(hasher, on_expiry));
+        let Inner { shards, registration, pool } = &*self.inner;
+        let hash = shards.hasher.hash_one(&key);
+        let (shard, body) = (shards.get_or_init(hash), registration.timer_body(hash));
 
         let mut scheduler = Scheduler::new(pool);
         let mut table = shard.lock();
         let Some(entry) = table.find_mut(hash, &key) else {
             // This can panic in a key's `Hash`, so it comes before there is a timer to undo.
-            table.reserve_one(hash, hasher);
-            return match scheduler.schedule(delay, || shard.expiry(hash)) {
+            table.reserve_one(hash, &shards.hasher);
+            return match scheduler.schedule(delay, body) {
                 Ok(timer) => {
                     table.insert(hash, Entry { key, value, timer });
                     Ok(None)
@@ -155,7 +154,7 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
                 Err(error) => Err(Refused { key, value, error }),
             };
         };
-        if let Err(error) = scheduler.reschedule(&mut entry.timer, delay, || shard.expiry(hash)) {
+        if let Err(error) = scheduler.reschedule(&mut entry.timer, delay, body) {
             return Err(Refused { key, value, error });
         }
         let old_value = mem::replace(&mut entry.value, value);
@@ -171,8 +170,8 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        let (shard, hash) = self.locate(key)?;
-        let entry = shard.remove(hash, |entry| entry.key.borrow() == key)?;
+        let hash = self.inner.shards.hasher.hash_one(key);
+        let entry = self.inner.shards.remove(hash, |entry| entry.key.borrow() == key)?;
         timers::cancel(&entry.timer);
         contain(|| drop(entry.key));
         Some(entry.value)
@@ -197,7 +196,9 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
         let mut scheduler = Scheduler::new(&self.inner.pool);
         let mut table = shard.lock();
         let Some(entry) = table.find_mut(hash, key) else { return false };
-        scheduler.reschedule(&mut entry.timer, delay, || shard.expiry(hash)).is_ok()
+        scheduler
+            .reschedule(&mut entry.timer, delay, self.inner.registration.timer_body(hash))
+            .is_ok()
     }
 
     /// A clone of a key's value. The deadline stays as it is.
@@ -242,9 +243,9 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
     }
 
     /// A key's shard and hash, unless that shard has never held a key.
-    fn locate<Q: Hash + ?Sized>(&self, key: &Q) -> Option<(&Arc<Shard<K, V>>, u64)> {
-        let hash = self.inner.hasher.hash_one(key);
-        Some((self.inner.shards[shard_index(hash)].get()?, hash))
+    fn locate<Q: Hash + ?Sized>(&self, key: &Q) -> Option<(&Shard<K, V>, u64)> {
+        let hash = self.inner.shards.hasher.hash_one(key);
+        Some((self.inner.shards.get(hash)?, hash))
     }
 
     fn read<Q, R>(&self, key: &Q, read: impl FnOnce(&Entry<K, V>) -> R) -> Option<R>
@@ -261,29 +262,20 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
 impl<K, V> TimerMap<K, V> {
     /// The number of entries. It takes no lock, and is exact while nothing changes the map.
     pub fn len(&self) -> usize {
-        self.inner.shards().map(Shard::len).sum()
+        self.inner.shards.iter().map(Shard::len).sum()
     }
 
     /// Whether [`len`](Self::len) is zero.
     pub fn is_empty(&self) -> bool {
-        self.inner.shards().all(|shard| shard.len() == 0)
+        self.inner.shards.iter().all(|shard| shard.len() == 0)
     }
-}
-
-/// Uses bits 32 to 37 of the hash, which `table` leaves alone.
-#[inline]
-fn shard_index(hash: u64) -> usize {
-    (hash >> 32) as usize % SHARDS
 }
 
 impl<K, V> Inner<K, V> {
-    fn shards(&self) -> impl Iterator<Item = &Shard<K, V>> {
-        self.shards.iter().filter_map(OnceLock::get).map(Arc::as_ref)
-    }
-
     /// Empties every shard first, so that no entry expires while the timers are being cancelled.
     fn take_and_cancel(&self) -> Vec<Table<K, V>> {
-        let tables: Vec<_> = self.shards().map(|shard| mem::take(&mut *shard.lock())).collect();
+        let tables: Vec<_> =
+            self.shards.iter().map(|shard| mem::take(&mut *shard.lock())).collect();
         for entry in tables.iter().flat_map(Table::entries) {
             timers::cancel(&entry.timer);
         }

@@ -1,29 +1,29 @@
-//! One lock's share of the map, and what a timer does when it fires.
+//! The map's entries, in shards that each have a lock.
 
+use std::array;
 use std::hash::{Hash, RandomState};
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+use std::sync::OnceLock;
 
+use crossbeam_utils::CachePadded;
 use timer_wheel::front::{Guard, TryLock};
 
 use super::table::{Entry, Table};
-use super::timers;
 use crate::sync::{AtomicUsize, Ordering};
 
-pub(super) type OnExpiry<K, V> = dyn Fn(K, V) + Send + Sync;
+const SHARDS: usize = 64;
 
-/// Holds all that a timer needs. So a timer counts a reference to its shard, whose memory the
-/// caller is writing anyway, and not to the map, whose one count every caller would compete for.
-///
-/// The entries hold their timers and the timers hold the shard. The map breaks that cycle when it
-/// is dropped.
+/// All of a map's entries. A shard is allocated for its first key.
+pub(super) struct Shards<K, V> {
+    shards: [OnceLock<Box<CachePadded<Shard<K, V>>>>; SHARDS],
+    pub(super) hasher: RandomState,
+}
+
 pub(super) struct Shard<K, V> {
     /// Unlocking it is a plain store, which makes a call about 8% quicker than a `Mutex` would.
     table: TryLock<Table<K, V>>,
     /// The table's length when the lock was last released.
     len: AtomicUsize,
-    hasher: RandomState,
-    on_expiry: Arc<OnExpiry<K, V>>,
 }
 
 /// A shard's table, locked. It publishes the table's length when it is dropped.
@@ -32,44 +32,52 @@ pub(super) struct TableGuard<'a, K, V> {
     len: &'a AtomicUsize,
 }
 
-impl<K, V> Shard<K, V> {
-    pub(super) fn new(hasher: &RandomState, on_expiry: &Arc<OnExpiry<K, V>>) -> Arc<Self> {
-        Arc::new(Self {
-            table: TryLock::new(Table::default()),
-            len: AtomicUsize::new(0),
-            hasher: hasher.clone(),
-            on_expiry: Arc::clone(on_expiry),
+impl<K, V> Shards<K, V> {
+    pub(super) fn new() -> Self {
+        Self { shards: array::from_fn(|_| OnceLock::new()), hasher: RandomState::new() }
+    }
+
+    pub(super) fn get(&self, hash: u64) -> Option<&Shard<K, V>> {
+        Some(self.shards[index(hash)].get()?)
+    }
+
+    pub(super) fn get_or_init(&self, hash: u64) -> &Shard<K, V> {
+        self.shards[index(hash)].get_or_init(|| {
+            let shard = Shard { table: TryLock::default(), len: AtomicUsize::new(0) };
+            Box::new(shard.into())
         })
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Shard<K, V>> {
+        self.shards.iter().filter_map(|shard| Some(&***shard.get()?))
+    }
+
+    /// Takes an entry out. The lock is free again by the time that the caller has it.
+    pub(super) fn remove(
+        &self,
+        hash: u64,
+        is_wanted: impl Fn(&Entry<K, V>) -> bool,
+    ) -> Option<Entry<K, V>>
+    where
+        K: Hash,
+    {
+        self.get(hash)?.lock().remove(hash, is_wanted, &self.hasher)
+    }
+}
+
+/// hashbrown uses the lowest bits and the highest, so this takes some from the middle.
+#[inline]
+fn index(hash: u64) -> usize {
+    (hash >> 32) as usize % SHARDS
+}
+
+impl<K, V> Shard<K, V> {
     pub(super) fn lock(&self) -> TableGuard<'_, K, V> {
         TableGuard { table: self.table.lock(), len: &self.len }
     }
 
     pub(super) fn len(&self) -> usize {
         self.len.load(Ordering::Relaxed)
-    }
-}
-
-impl<K: Hash + Send + 'static, V: Send + 'static> Shard<K, V> {
-    /// Takes an entry out. The lock is free again by the time that the caller has it.
-    pub(super) fn remove(
-        &self,
-        hash: u64,
-        is_wanted: impl Fn(&Entry<K, V>) -> bool,
-    ) -> Option<Entry<K, V>> {
-        self.lock().remove(hash, is_wanted, &self.hasher)
-    }
-
-    /// The body of a timer for a key with this hash.
-    pub(super) fn expiry(self: &Arc<Self>, hash: u64) -> impl FnOnce() + Send + use<K, V> {
-        let shard = Arc::clone(self);
-        move || {
-            if let Some(entry) = shard.remove(hash, |entry| timers::is_current(&entry.timer)) {
-                drop(entry.timer);
-                (shard.on_expiry)(entry.key, entry.value);
-            }
-        }
     }
 }
 

@@ -39,10 +39,10 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Starts a timer. A scheduler serves one call of this or of `reschedule`.
-    pub(super) fn schedule<F: FnOnce() + Send + 'static>(
+    pub(super) fn schedule(
         &mut self,
         delay: Duration,
-        body: impl FnOnce() -> F,
+        body: impl FnOnce() + Send + 'static,
     ) -> Result<TaskHandle<()>, ScheduleError> {
         let shared = self.engine.shared();
         let start = Start::after(&shared.clock, delay);
@@ -52,16 +52,16 @@ impl<'a> Scheduler<'a> {
             }
         };
         let on_refusal = OnRefusal::Fail(&count_this_call);
-        task::submit_once(self.engine, start, on_refusal, body()).map(TaskHandle::new)
+        task::submit_once(self.engine, start, on_refusal, body).map(TaskHandle::new)
     }
 
     /// Moves a timer, or puts a new one in its place if it has started or ended. After an error the
     /// timer is as it was.
-    pub(super) fn reschedule<F: FnOnce() + Send + 'static>(
+    pub(super) fn reschedule(
         &mut self,
         handle: &mut TaskHandle<()>,
         delay: Duration,
-        body: impl FnOnce() -> F,
+        body: impl FnOnce() + Send + 'static,
     ) -> Result<(), ScheduleError> {
         if !self.try_move(handle.timer(), delay) {
             let new = self.schedule(delay, body)?;

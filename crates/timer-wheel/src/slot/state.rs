@@ -15,7 +15,7 @@
 //! then starts it. A move or a cancel may take a reserved timer away, and only the driver ever
 //! stores `Reserved`. So if starting succeeds, nothing has touched the timer since before the check.
 
-use crate::sync::{AtomicU64, Ordering, fence_after_rmw};
+use crate::sync::{AtomicBool, AtomicU64, Ordering, fence_after_rmw};
 use crate::time::NEVER;
 
 /// Where a timer is on its way to its end. It keeps its last state after that.
@@ -198,20 +198,22 @@ impl StateCell {
 
     /// Gives a pending timer a new deadline, or a running series its next one, and then passes a
     /// fence. Says whether the timer was pending, or `None` if it could not be moved.
-    /// With `old`, it is moved only from that state. `before_advancing` is called ahead of any
+    /// With `old`, it is moved only from that state. `was_advanced` is set ahead of any
     /// attempt that may make the timer due sooner.
     #[inline]
     pub(crate) fn move_to(
         &self,
         old: Option<State>,
         deadline: u64,
-        before_advancing: impl Fn(),
+        was_advanced: &AtomicBool,
     ) -> Option<bool> {
+        // Checked first, which spares a timer that moves both ways an unpredictable branch.
+        let is_set = was_advanced.load(Ordering::Relaxed);
         let before = self.transition(|state| match state {
             _ if old.is_some_and(|old| old != state) => None,
-            Pending(sooner) if sooner <= deadline => Some(Pending(deadline)),
+            Pending(sooner) if is_set || sooner <= deadline => Some(Pending(deadline)),
             Pending(_) | Reserved => {
-                before_advancing();
+                was_advanced.store(true, Ordering::Relaxed);
                 Some(Pending(deadline))
             }
             RunningSeries | RunningMoved(_) => Some(RunningMoved(deadline)),

@@ -205,8 +205,7 @@ impl<H: Host> Timer<H> {
     #[inline]
     fn move_if(&self, old: Option<State>, deadline: u64) -> bool {
         let Header { state, marks_every_move, .. } = self.header();
-        let was_pending =
-            state.move_to(old, deadline, || marks_every_move.store(true, Ordering::Relaxed));
+        let was_pending = state.move_to(old, deadline, marks_every_move);
         if was_pending == Some(true) && marks_every_move.load(Ordering::Relaxed) {
             self.mark_dirty(deadline);
         }
