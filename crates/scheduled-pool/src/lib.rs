@@ -25,6 +25,7 @@
 //! | cancel, move or wait for it | [`TaskHandle`], [`TaskRef`] |
 //! | do any of that from inside the task | [`current`] |
 //! | wait in async code | [`Clock::sleep`], [`timeout`](Clock::timeout), [`interval`](Clock::interval) |
+//! | keep a timer for each key | `TimerMap`, with the feature `map` |
 //! | set threads, limits and hooks | [`Builder`] |
 //! | test without waiting | [`ManualClock`] |
 

@@ -32,7 +32,7 @@ pub struct TaskHandle<T>(Owner<T>);
 macro_rules! task_methods {
     () => {
         /// Cancels the task. Returns `true` exactly when this call kept it from starting, or from
-        /// starting again. It takes no lock and does not wait.
+        /// starting again. It does not wait, and takes a lock only for a job or a calendar.
         ///
         /// * A pending task's closure is dropped before this returns.
         /// * A running one-shot sees [`stop_requested`](crate::current::stop_requested) and keeps
@@ -50,7 +50,7 @@ macro_rules! task_methods {
 
         /// Moves a pending task to `delay` from now, earlier or later. On a running series it sets
         /// the next run, and a fixed rate goes on from there. The task keeps its place among ties.
-        /// It takes no lock and does not wait.
+        /// It does not wait, and takes a lock only for a job or a calendar.
         ///
         /// Returns `false`, and does nothing, for a running one-shot, for a task that has ended,
         /// was spawned or was handed back, and after shutdown.
