@@ -99,7 +99,8 @@ def copy_sources():
         for file in filter(Path.is_file, [ROOT / top, *sorted((ROOT / top).rglob("*"))]):
             path, content = file.relative_to(ROOT), file.read_bytes()
             # `sync.rs` only defines the primitives, and holds the stand-ins that replace them.
-            if re.fullmatch(r"crates/[^/]+/src/(?!sync\.rs).*\.rs", path.as_posix()):
+            # `os.rs` has the real `fence_after_rmw`, whose every call is a site of its own.
+            if re.fullmatch(r"crates/[^/]+/src/(?!(?:sync|os)\.rs).*\.rs", path.as_posix()):
                 content = instrument(path, content.decode(), sites).encode()
             copies[SCRATCH / path] = content
     manifest = SCRATCH / "Cargo.toml"

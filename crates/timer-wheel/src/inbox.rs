@@ -33,7 +33,7 @@ use crate::sync::{AtomicIsize, Ordering, SeqCstU64, fence_after_rmw, size};
 pub(crate) const SEGMENT_PAGES: usize = size(64, 2);
 
 /// This many dirty pages would keep a due timer waiting, so the driver drains them early.
-const BACKLOG: u64 = size(8, 64) as u64;
+const BACKLOG: u64 = size(8, 4) as u64;
 /// The driver is allowed `LEAD` nanoseconds to drain `LEAD_PAGES`, which is a few times what it takes.
 /// Fewer pages are not worth a wake-up of their own.
 const LEAD: u64 = 3_000_000;

@@ -283,3 +283,25 @@ fn planning_a_sleep_does_not_lose_a_timer_that_is_postponed_in_the_run() {
         assert_eq!(fire_all(&timers, 20), "ab");
     });
 }
+
+#[test]
+fn a_poller_starts_no_timer_that_comes_after_one_that_is_handed_back() {
+    let fired = model(3, || {
+        let timers = timers();
+        let _owners = [('a', 10), ('x', 99), ('b', 20)].map(|(name, at)| insert(&timers, name, at));
+        drain(&timers);
+        race(|| timers.hand_back_all().len(), || fire(&timers, 20));
+        fire_all(&timers, 20)
+    });
+    assert_eq!(fired, ["", "a"]);
+}
+
+#[test]
+fn a_sweep_finds_each_timer_while_another_hands_them_back() {
+    model(2, || {
+        let timers = timers();
+        let _owners = ['a', 'b'].map(|name| insert(&timers, name, 10));
+        let counts = race(|| timers.find(|_, _| true).len(), || timers.hand_back_all().len());
+        assert_eq!(counts, (2, 2));
+    });
+}

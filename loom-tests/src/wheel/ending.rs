@@ -7,6 +7,19 @@ use timer_wheel::front::State;
 use super::*;
 use crate::harness::{Wakes, beside, model, race};
 
+/// A timer whose slot holds its owner's waker.
+struct Alarm;
+
+impl Payload<Observer> for Alarm {
+    type Output = ();
+
+    const KEEPS_WAKER: bool = true;
+
+    fn fire(run: Running<Observer, Self>) {
+        run.take().1.complete(());
+    }
+}
+
 #[test]
 fn an_owner_that_polls_is_ready_or_woken() {
     let was_ready = model(5, || {
@@ -131,4 +144,33 @@ fn a_thread_that_ends_a_timer_sees_a_flag_or_is_seen() {
         let (saw_end, saw_flag) = race(flag_and_look, || cancel(&a) && flag.load(Relaxed));
         assert!(saw_end || saw_flag);
     });
+}
+
+#[test]
+fn a_waker_in_the_slot_can_be_replaced_while_the_timer_fires() {
+    let was_ready = model(5, || {
+        let (timers, old, new) = (timers(), Wakes::new(), Wakes::new());
+        let mut alarm = timers.insert(10, 0, Alarm).unwrap();
+        assert!(alarm.poll_end(&Context::from_waker(&old.waker())).is_pending());
+        let run = claim(&timers, 10).unwrap();
+        let poll = || alarm.poll_end(&Context::from_waker(&new.waker())).is_ready();
+        let (was_ready, ()) = race(poll, || run.fire());
+        assert_eq!(new.count(), usize::from(!was_ready));
+        was_ready
+    });
+    assert_eq!(was_ready, [false, true]);
+}
+
+#[test]
+fn a_waker_in_the_slot_is_woken_or_dropped_when_its_owner_leaves() {
+    let wakes = model(4, || {
+        let (timers, wakes) = (timers(), Wakes::new());
+        let mut alarm = timers.insert(10, 0, Alarm).unwrap();
+        assert!(alarm.poll_end(&Context::from_waker(&wakes.waker())).is_pending());
+        let run = claim(&timers, 10).unwrap();
+        race(|| drop(alarm), || run.fire());
+        assert_eq!(std::sync::Arc::strong_count(&wakes), 1);
+        wakes.count()
+    });
+    assert_eq!(wakes, [0, 1]);
 }

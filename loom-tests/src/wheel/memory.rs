@@ -13,10 +13,6 @@ fn burst(timers: &Timers) -> Vec<Owner> {
     owners
 }
 
-fn free(owners: impl IntoIterator<Item = Owner>) {
-    owners.into_iter().for_each(|owner| assert!(cancel(&owner)));
-}
-
 #[test]
 fn the_last_reference_frees_a_slot_for_reuse() {
     model(5, || {
@@ -225,4 +221,31 @@ fn a_handle_does_not_revive_timers_that_are_going() {
         b.is_some()
     });
     assert_eq!(revived, [false, true]);
+}
+
+#[test]
+fn a_slot_that_is_freed_while_the_caches_are_flushed_is_not_lost() {
+    model(2, || {
+        let timers = timers();
+        let mut owners = burst(&timers);
+        let last = owners.pop().unwrap();
+        assert!(cancel(&last));
+        // This requests a trim, and leaves one slot in the list that `last` will join.
+        free(owners.drain(..4));
+        beside(|| drop(last), || fire(&timers, 0));
+        drop((owners, timers));
+        assert_eq!(mapped_pages(), 0);
+    });
+}
+
+#[test]
+fn a_slot_that_is_freed_while_the_caches_are_closed_is_not_lost() {
+    model(3, || {
+        let timers = timers();
+        let [a, b] = ['a', 'b'].map(|name| insert(&timers, name, NEVER));
+        assert!(cancel(&a));
+        free([b]);
+        race(|| drop(a), || drop(timers));
+        assert_eq!((mapped_pages(), Token::live()), (0, 0));
+    });
 }

@@ -1,4 +1,5 @@
-//! Models of `timer_wheel::front`. Under loom a page has two slots, and there are two shards.
+//! Models of `timer_wheel::front`. Under loom a page has two slots, a segment has two pages,
+//! and there are two shards.
 
 mod cancel;
 mod claim;
@@ -8,6 +9,7 @@ mod memory;
 mod order;
 mod pages;
 mod shards;
+mod table;
 
 use std::iter;
 use std::sync::Mutex;
@@ -126,6 +128,10 @@ fn drain(timers: &Timers) {
 
 fn cancel(owner: &Owner) -> bool {
     owner.timer().cancel_waiting().is_some()
+}
+
+fn free(owners: impl IntoIterator<Item = Owner>) {
+    owners.into_iter().for_each(|owner| assert!(cancel(&owner)));
 }
 
 /// The sleeper's half of [`Host::wake_by`], at time zero. Returns the time that it sleeps for.

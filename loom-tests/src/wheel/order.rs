@@ -147,3 +147,51 @@ fn a_timer_that_is_moved_away_and_back_does_not_overtake_an_earlier_one() {
     });
     assert_eq!(order, ["e", "xe"]);
 }
+
+#[test]
+fn a_timer_that_a_stale_entry_finds_half_inserted_fires_once() {
+    let fired_at_once = model(2, || {
+        let timers = timers();
+        // Two freed slots are worth taking back, and the wheel still has their entries.
+        let old = ['x', 'y'].map(|name| insert(&timers, name, 10));
+        drain(&timers);
+        free(old);
+        let (_a, fired_at_once) = beside(|| insert(&timers, 'a', 10), || fire(&timers, 10));
+        assert_eq!(fire_all(&timers, 10), "a");
+        fired_at_once
+    });
+    assert_eq!(fired_at_once, [false, true]);
+}
+
+#[test]
+fn a_reserved_timer_gives_way_to_an_older_one_that_is_moved_to_its_deadline() {
+    let order = model(3, || {
+        let timers = timers();
+        let [a, b] = ['a', 'b'].map(|name| insert(&timers, name, 99));
+        drain(&timers);
+        // The driver may find `b` in the wheel while `a`, which comes first, is only in the inbox.
+        assert!(b.timer().move_to(10));
+        drain(&timers);
+        let tie = || a.timer().move_to(10) && b.timer().move_to(10);
+        let (b_was_waiting, _) = race(tie, || fire(&timers, 10));
+        let order = fire_all(&timers, 10);
+        assert!(!b_was_waiting || order == "ab");
+        order
+    });
+    assert_eq!(order, ["ab", "ba"]);
+}
+
+#[test]
+fn a_timer_can_be_cancelled_while_it_is_reserved_for_a_drain_of_ties() {
+    let order = model(3, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        drain(&timers);
+        let _b = insert(&timers, 'b', 10);
+        let (was_cancelled, _) = race(|| cancel(&a), || fire(&timers, 10));
+        let order = fire_all(&timers, 10);
+        assert_eq!(order, if was_cancelled { "b" } else { "ab" });
+        order
+    });
+    assert_eq!(order, ["ab", "b"]);
+}

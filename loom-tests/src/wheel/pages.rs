@@ -100,3 +100,30 @@ fn a_mark_is_not_lost_while_a_trim_goes_from_page_to_page() {
         assert_eq!(fire_all(&timers, 60), "bac");
     });
 }
+
+#[test]
+fn a_mark_in_a_second_segment_is_not_lost_during_a_drain() {
+    model(3, || {
+        let timers = timers();
+        let [a, _b, _c, _d] = two_pages(&timers);
+        let [e, f] = ['e', 'f'].map(|name| insert(&timers, name, 99));
+        drain(&timers);
+        assert!(a.timer().move_to(10) && e.timer().move_to(10));
+        race(|| f.timer().move_to(20), || assert!(fire(&timers, 10)));
+        assert_eq!(fire_all(&timers, 20), "aef");
+    });
+}
+
+#[test]
+fn a_backlog_is_drained_or_seen_by_the_sleeper_or_wakes_it() {
+    let was_woken = model(3, || {
+        let timers = timers();
+        // Under loom the fourth dirty page makes a backlog. Its own deadline would wake nobody.
+        let _three_pages = [(); 6].map(|()| insert(&timers, 'x', 50));
+        let (_a, sleeps_for) = beside(|| insert(&timers, 'a', 99), || go_to_sleep(&timers));
+        let was_drained = timers.next_in_wheel() <= 50;
+        assert!(was_drained || sleeps_for == 0 || was_woken(&timers));
+        was_woken(&timers)
+    });
+    assert_eq!(was_woken, [false, true]);
+}

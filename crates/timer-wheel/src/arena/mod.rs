@@ -231,12 +231,13 @@ impl<D> Arena<D> {
         lists.for_each(|list| self.flush_while_open(list.take()));
     }
 
-    /// Whoever can borrow the arena holds a reference, so these are not the last.
+    /// Whoever can borrow the arena holds a reference, so these are not the last. Giving that
+    /// reference up later is what orders the flush before the arena is freed.
     fn flush_while_open(&self, slots: FreeList) {
         if !slots.is_empty() {
             let mut flushed = Flushed::default();
             flush(slots, &mut flushed);
-            self.references.fetch_sub(flushed.references, Ordering::Release);
+            self.references.fetch_sub(flushed.references, Ordering::Relaxed);
         }
     }
 
