@@ -85,17 +85,19 @@ impl<J: Send + 'static> Executor<J> {
 
 impl<S: Source> Admission<'_, S> {
     /// As dropping this, for a caller that has passed a `SeqCst` fence since it published the work.
-    /// It fails if there is no worker and none could be started.
+    /// It fails if there is no worker and none could be started. A failed start can terminate the
+    /// executor, so `before_start` is called ahead of any.
     #[doc(hidden)]
-    pub fn complete_fenced(self) -> io::Result<()> {
-        mem::ManuallyDrop::new(self).replace_lost_worker()
+    pub fn complete_fenced(self, before_start: impl FnOnce()) -> io::Result<()> {
+        mem::ManuallyDrop::new(self).replace_lost_worker(before_start)
     }
 
-    fn replace_lost_worker(&self) -> io::Result<()> {
+    fn replace_lost_worker(&self, before_start: impl FnOnce()) -> io::Result<()> {
         let now = self.executor.registry.summary();
         if now.has(flag::AT_CAPACITY) || now.has(flag::HAS_WORKER) && !now.lost_since(self.before) {
             return Ok(());
         }
+        before_start();
         self.executor.ensure_worker(self.source)
     }
 }
@@ -104,7 +106,7 @@ impl<S: Source> Drop for Admission<'_, S> {
     fn drop(&mut self) {
         fence(Ordering::SeqCst);
         // The last worker has stayed, as `admit` explains, so a failure loses no work.
-        contain(|| drop(self.replace_lost_worker()));
+        contain(|| drop(self.replace_lost_worker(|| ())));
     }
 }
 

@@ -125,8 +125,7 @@ impl Engine {
         };
         // Both `insert` and `spawn` pass a fence after they publish the task. So a worker's exit or
         // a shutdown that has missed the task is seen by the two checks below.
-        if let Err(error) = admission.complete_fenced() {
-            on_refusal.before_leaving();
+        if let Err(error) = admission.complete_fenced(|| on_refusal.before_leaving()) {
             withdraw(owner.timer(), error)?;
         }
         if shared.lifecycle.flags().is_shut_down() {

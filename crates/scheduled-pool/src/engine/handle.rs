@@ -50,7 +50,7 @@ macro_rules! task_methods {
 
         /// Moves a pending task to `delay` from now, earlier or later. On a running series it sets
         /// the next run, and a fixed rate goes on from there. The task keeps its place among ties.
-        /// It does not wait, and takes a lock only for a job or a calendar.
+        /// It takes no lock and does not wait.
         ///
         /// Returns `false`, and does nothing, for a running one-shot, for a task that has ended,
         /// was spawned or was handed back, and after shutdown.

@@ -85,7 +85,7 @@ impl Job {
     /// Returns `false` if the job was not paused, or has ended.
     pub fn resume(&self) -> bool {
         let timer = self.timer();
-        self.parts.steering.steer(timer, |state| state.resume(&timer.host().clock))
+        self.parts.steering.steer(timer, |state| state.resume(timer))
     }
 
     /// Adds one run as soon as possible, also while the job is paused. Calls that come before that

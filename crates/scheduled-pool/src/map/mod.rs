@@ -69,7 +69,8 @@ use timers::Scheduler;
 ///
 /// Unlike the pool's calls, these take a short lock on a part of the map. Under it may run a key's
 /// `Hash` and `Eq`, a value's `Clone`, the thread factory, [`decorate`](crate::Builder::decorate),
-/// and the destructor of a wrapper whose task the pool does not keep. Those must not use the map.
+/// and the destructor of a wrapper whose task the pool does not keep. If no thread can be started,
+/// so may the destructors of the tasks that the pool gives up. Those must not use the map.
 /// `on_expiry` and the destructors of keys and values may. A panic in any of them costs no other
 /// entry. Keys are hashed with [`RandomState`].
 ///

@@ -54,6 +54,8 @@ pub(crate) struct State {
     running: Option<RunInProgress>,
     /// What the holders of the lock last set the timer for.
     armed_for: u64,
+    /// A move during the current run, and the later time at which a pause ended.
+    resumed_after_move: Option<(u64, u64)>,
     /// The next check of the wall clock.
     check: Option<Sleep>,
 }
@@ -74,6 +76,7 @@ impl Steering {
             has_ended: false,
             extra_run: None,
             running: None,
+            resumed_after_move: None,
             check: None,
         };
         Arc::new(Self { state: Mutex::new(state), survives_panics })
@@ -99,11 +102,12 @@ impl Steering {
         let result = change(&mut state);
         let was_moved = state.move_timer(timer);
         self.plan_check(&mut state, timer);
-        let waits_for_ever =
-            state.deadline() == NEVER && matches!(timer.state(), TimerState::Pending(_));
+        let waits_for_ever = state.waits_for_ever(timer);
+        // Read under the lock, so that no `resume` comes between. If we miss a shutdown, that
+        // takes the lock after us.
+        let flags = timer.host().lifecycle.flags();
         // Cancelling drops the closure, so the lock must be free.
         drop(state);
-        let flags = timer.host().lifecycle.flags();
         if waits_for_ever && flags.is_shut_down() && !flags.is_halted() {
             // Whatever its deadline is by now: a `reschedule` can have begun before the shutdown.
             cancel_waiting(timer);
@@ -161,14 +165,19 @@ impl State {
         true
     }
 
-    pub(crate) fn resume(&mut self, clock: &RawClock) -> bool {
+    pub(crate) fn resume(&mut self, timer: &Timer) -> bool {
         if self.has_ended || !self.is_paused {
             return false;
         }
         self.is_paused = false;
+        let clock = &timer.host().clock;
+        let now = clock.now();
         match &mut self.running {
-            Some(run) => run.resumed_at = Some(clock.now()),
-            None => self.schedule.resume(clock.now(), clock),
+            Some(run) => run.resumed_at = Some(now),
+            None => self.schedule.resume(now, clock),
+        }
+        if let TimerState::RunningMoved(deadline) = timer.state() {
+            self.resumed_after_move = Some((deadline, now));
         }
         true
     }
@@ -203,6 +212,16 @@ impl State {
 
     fn planned_run(&self) -> u64 {
         if self.is_paused { NEVER } else { self.schedule.deadline() }
+    }
+
+    fn waits_for_ever(&self, timer: &Timer) -> bool {
+        let is_waiting = match timer.state() {
+            TimerState::Pending(_) => true,
+            // A `reschedule` can still take it from the worker, which would have ended it.
+            TimerState::Reserved => self.is_paused,
+            _ => false,
+        };
+        is_waiting && self.deadline() == NEVER
     }
 
     /// The timer was seen set for `deadline`. If we did not set it so, `reschedule` did.
@@ -270,8 +289,12 @@ impl State {
 
     /// The deadline to re-arm the timer for, which the worker must do before it unlocks.
     pub(super) fn prepare_rearm(&mut self, timer: &Timer) -> u64 {
+        let resumed = self.resumed_after_move.take();
         while let seen @ TimerState::RunningMoved(deadline) = timer.state() {
             self.schedule.move_to(deadline);
+            if let Some((_, time)) = resumed.filter(|&(moved_to, _)| moved_to == deadline) {
+                self.schedule.resume(time, &timer.host().clock);
+            }
             // Re-arming prefers a move that was made during the run, so we replace it.
             if timer.move_from(seen, self.deadline()) {
                 break;

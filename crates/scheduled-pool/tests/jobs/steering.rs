@@ -181,6 +181,22 @@ fn reschedule_during_a_run_and_run_now_both_hold() {
 }
 
 #[test]
+fn of_a_reschedule_and_a_resume_during_one_run_the_later_has_the_last_word() {
+    for (resumes_last, starts) in [(true, [0, 41]), (false, [0, 36])] {
+        let office = Office::new();
+        let (job, gate) = office.running_job(every(10));
+        assert!(job.task_ref().reschedule(secs(1)) && job.pause());
+        office.clock.jump(secs(35));
+        assert!(job.resume());
+        if !resumes_last {
+            assert!(job.task_ref().reschedule(secs(1)));
+        }
+        gate.open();
+        assert_eq!(office.play_until(45), starts);
+    }
+}
+
+#[test]
 fn no_run_now_is_lost_among_threads_that_pause_and_resume() {
     let pool = ScheduledPool::new(2);
     let (sender, runs) = std::sync::mpsc::channel();
