@@ -122,7 +122,9 @@ def build():
     result = subprocess.run(command, cwd=SCRATCH, stdout=subprocess.PIPE, text=True)
     messages = [json.loads(line) for line in result.stdout.splitlines()]
     if result.returncode != 0:
-        sys.exit("".join(m["message"]["rendered"] for m in messages if "message" in m))
+        # Every switch draws a warning for its parentheses, which would bury the errors.
+        diagnostics = [m["message"] for m in messages if "message" in m]
+        sys.exit("".join(d["rendered"] for d in diagnostics if d["level"] == "error"))
     return next(m["executable"] for m in messages if m.get("executable"))
 
 

@@ -61,6 +61,7 @@ impl MinDeadline {
     fn reset(&self) {
         self.0.swap(u64::MAX);
         // The pointers to the segments and pages below are not `SeqCst`.
+        // Unmodelled: under loom every `SeqCstU64` access starts with a fence, and one comes next.
         fence_after_rmw();
     }
 }

@@ -161,3 +161,24 @@ fn a_job_that_races_termination_is_dropped() {
         assert_eq!(Token::live(), live - 1);
     });
 }
+
+#[test]
+fn work_that_races_a_second_workers_retirement_does_not_wait_for_the_busy_first() {
+    model(2, || {
+        let (agenda, started, ran) =
+            (Agenda::new(short_lived(2)), Latch::default(), Latch::default());
+        let (start, wait) = (started.opener(), ran.waiter());
+        unexplored(|| {
+            agenda.spawn(move || _ = (start(), wait()));
+            started.wait();
+        });
+        agenda.executor().start_worker(&agenda).unwrap();
+        let admission = agenda.admit().unwrap();
+        agenda.publish(0, ran.opener());
+        // Dropped first, so that it cannot rely on the fence in `poll_by`.
+        drop(admission);
+        agenda.executor().poll_by(0);
+        ran.wait();
+        agenda.finish();
+    });
+}

@@ -150,3 +150,16 @@ fn dropping_the_pool_and_the_handle_runs_the_task_and_frees_everything() {
         assert_eq!((runs.get(), Token::live()), (1, 0));
     });
 }
+
+#[test]
+fn a_pool_that_is_shut_down_shows_what_came_before() {
+    let seen = model(2, || {
+        let (pool, work) = (builder(&ManualClock::new()).build().unwrap(), Plain::default());
+        let work_and_shut_down = || {
+            work.raise();
+            pool.shutdown();
+        };
+        race(work_and_shut_down, || if pool.is_shutdown() { work.get() } else { 0 }).1
+    });
+    assert_eq!(seen, [0, 1]);
+}

@@ -64,3 +64,24 @@ fn a_deadline_from_another_thread_moves_the_clock() {
         });
     });
 }
+
+#[test]
+fn a_wake_up_is_seen_while_a_running_task_holds_the_clock() {
+    model(2, || {
+        let (manual, started, gate) = (ManualClock::new(), Latch::default(), Latch::default());
+        let builder = scheduled_pool::ScheduledPool::builder().workers(1).clock(manual.clone());
+        let pool = builder.thread_factory(start_worker).build().unwrap();
+        let (start, wait) = (started.opener(), gate.waiter());
+        unexplored(|| {
+            pool.spawn(move || _ = (start(), wait())).unwrap();
+            started.wait();
+        });
+        let_workers_rest();
+        block_on_flag(&manual, Waker::wake);
+        unexplored(|| {
+            gate.open();
+            pool.shutdown();
+            join_workers();
+        });
+    });
+}

@@ -1,9 +1,9 @@
-//! Claiming, cancelling, moving, re-arming and handing_back, which all compete for a timer's phase.
+//! Claiming, cancelling, moving, re-arming and handing back, which all compete for a timer's state.
 
 use timer_wheel::front::{Cancel, Outcome, State};
 
 use super::*;
-use crate::harness::{model, race};
+use crate::harness::{beside, model, race};
 
 #[test]
 fn a_timer_is_cancelled_or_fires_never_both() {
@@ -303,5 +303,58 @@ fn a_sweep_finds_each_timer_while_another_hands_them_back() {
         let _owners = ['a', 'b'].map(|name| insert(&timers, name, 10));
         let counts = race(|| timers.find(|_, _| true).len(), || timers.hand_back_all().len());
         assert_eq!(counts, (2, 2));
+    });
+}
+
+#[test]
+fn a_timer_that_a_sweep_finds_during_its_insertion_is_whole() {
+    let found = model(3, || {
+        let timers = timers();
+        // Its page's other slot is now in this thread's cache, where sweeps look at it.
+        let _x = insert(&timers, 'x', NEVER);
+        let queue = || timers.insert_queued(Once('a', Token::new())).unwrap();
+        let sweep = || {
+            let others = timers.find(|state, _| state != State::Pending(NEVER));
+            assert!(others.iter().all(|timer| timer.state() == State::Queued));
+            others.len()
+        };
+        beside(queue, sweep).1
+    });
+    assert_eq!(found, [0, 1]);
+}
+
+/// Checks the argument of the sweeps for a step that makes a timer never due. Such a step marks
+/// nothing, and so passes only its own fence.
+fn is_swept_or_sees_the_flag(timers: &Timers, make_never_due: impl FnOnce()) {
+    let flag = AtomicBool::new(false);
+    let step = || {
+        make_never_due();
+        flag.load(Relaxed)
+    };
+    let sweep = || {
+        flag.store(true, Relaxed);
+        timers.find(|state, _| state == State::Pending(NEVER)).len()
+    };
+    let (saw_flag, found) = race(step, sweep);
+    assert!(saw_flag || found == 1);
+}
+
+#[test]
+fn a_sweep_finds_a_move_that_missed_its_flag() {
+    model(3, || {
+        let timers = timers();
+        let a = insert(&timers, 'a', 10);
+        is_swept_or_sees_the_flag(&timers, || assert!(a.timer().move_to(NEVER)));
+    });
+}
+
+#[test]
+fn a_sweep_finds_a_rearming_that_missed_its_flag() {
+    model(3, || {
+        let timers = timers();
+        let series = insert_series(&timers, 10);
+        let run = claim(&timers, 10).unwrap();
+        assert!(series.timer().move_to(NEVER));
+        is_swept_or_sees_the_flag(&timers, || run.fire());
     });
 }

@@ -174,3 +174,32 @@ fn a_waker_in_the_slot_is_woken_or_dropped_when_its_owner_leaves() {
     });
     assert_eq!(wakes, [0, 1]);
 }
+
+#[test]
+fn an_owner_and_a_waiter_that_come_at_once_are_both_woken() {
+    model(5, || {
+        let (timers, wakes) = (timers(), Wakes::new());
+        let mut a = insert(&timers, 'a', 10);
+        let (waker, waiter) = (wakes.waker(), a.timer().clone());
+        let poll = || assert!(a.poll_end(&Context::from_waker(&waker)).is_pending());
+        race(poll, || waiter.add_waiter(&waker));
+        cancel(&a);
+        assert_eq!(wakes.count(), 2);
+    });
+}
+
+#[test]
+fn an_owner_that_is_ready_sees_what_came_before_the_end() {
+    let was_ready = model(5, || {
+        let (timers, wakes, work) = (timers(), Wakes::new(), Plain::default());
+        let mut alarm = timers.insert(10, 0, Alarm).unwrap();
+        let run = claim(&timers, 10).unwrap();
+        let poll = || {
+            let is_ready = alarm.poll_end(&Context::from_waker(&wakes.waker())).is_ready();
+            assert!(!is_ready || work.get() == 1);
+            is_ready
+        };
+        race(poll, || (work.raise(), run.fire())).0
+    });
+    assert_eq!(was_ready, [false, true]);
+}

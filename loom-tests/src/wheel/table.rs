@@ -8,12 +8,16 @@ fn queue(timers: &Timers) -> Owner {
     timers.insert_queued(Once('x', Token::new())).unwrap().0
 }
 
-/// Fills the first page, and leaves a second one empty and waiting for a trim.
+/// Fills the first page, and leaves a second one empty and waiting for a trim. This thread last
+/// took slots from the second, and will look there first.
 fn a_page_to_retire(timers: &Timers) -> [Owner; 2] {
     let [a, b, c, d] = [(); 4].map(|()| queue(timers));
-    // The third slot makes the cache overflow. The thread then takes that slot back.
-    free([c, d, b]);
-    [a, queue(timers)]
+    let replace_b = || {
+        // The third slot makes the cache overflow.
+        free([c, d, b]);
+        queue(timers)
+    };
+    [a, beside(|| (), replace_b).1]
 }
 
 #[test]
@@ -38,7 +42,7 @@ fn a_segment_that_is_appended_during_a_drain_loses_no_mark() {
 
 #[test]
 fn retiring_a_page_does_not_remove_the_next_one_with_its_number() {
-    model(2, || {
+    model(3, || {
         let timers = timers();
         let _first_page = a_page_to_retire(&timers);
         let _owner = race(|| fire(&timers, 0), || queue(&timers));
@@ -50,9 +54,7 @@ fn retiring_a_page_does_not_remove_the_next_one_with_its_number() {
 fn a_thread_that_remembers_a_retired_page_finds_the_next_one_whole() {
     model(2, || {
         let timers = timers();
-        // This thread last took slots from the second page, and will look there first.
-        let [_a, b, c, d] = [(); 4].map(|()| queue(&timers));
-        let _b = beside(|| (), || (free([c, d, b]), queue(&timers)));
+        let _first_page = a_page_to_retire(&timers);
         assert!(!fire(&timers, 0));
         assert_eq!(mapped_pages(), 1);
         let _owners = race(|| queue(&timers), || [(); 2].map(|()| queue(&timers)));

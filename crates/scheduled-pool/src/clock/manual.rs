@@ -292,6 +292,7 @@ impl ManualClock {
     /// The clock's half of the protocol at the top. The caller sees to `has_due_sleeps`.
     fn set_time(&self, state: &mut State, time: u64, awake_pool: Option<&dyn AttachedPool>) {
         self.0.time.store(time, Ordering::Release);
+        // Unmodelled: under loom the `SeqCst` load in `next_due` starts with a fence of its own.
         fence(Ordering::SeqCst);
         state.has_due_sleeps |= self.0.sleeps.next_due() <= time;
         let awake_pool = awake_pool.map(AttachedPool::id);

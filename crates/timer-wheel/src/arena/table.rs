@@ -79,6 +79,8 @@ impl Segment {
 
     /// The page at `index`. Only a pin or the driver's role keeps it mapped (arena rule 1).
     pub(super) fn page(&self, index: usize) -> Option<Page> {
+        // Unmodelled: loom cannot see the header's plain fields, and it passes a fence before each
+        // access to the header's bitmaps.
         NonNull::new(self.pages[index].load(Ordering::Acquire)).map(Page)
     }
 

@@ -73,6 +73,8 @@ impl<H: Host> Timers<H> {
         look: impl Fn(u32, SlotRef<'_>) -> Option<T>,
         mut after_group: impl FnMut(&mut Vec<T>),
     ) {
+        // Unmodelled: under loom every `SeqCstU64` access starts with a fence, and the sweep reads
+        // a page's free bits before its slots.
         fence(Ordering::SeqCst);
         let (mut next, mut seen) = ((0, 0), Vec::new());
         loop {

@@ -222,6 +222,8 @@ impl<H: Host> Shared<H> {
     pub(super) fn trim_if_unpolled(&self) {
         let TrimRequest { flags, unpolled_below } = &self.trim;
         loop {
+            // Unmodelled: under loom every access to `flags` starts with a fence, which does the
+            // work of this one.
             fence(Ordering::SeqCst);
             let is_worth_starting = self.arena.allocated() < unpolled_below.load(Ordering::Relaxed);
             let wanted = if is_worth_starting { REQUESTED | UNDER_WAY } else { UNDER_WAY };

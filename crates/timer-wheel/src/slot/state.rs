@@ -132,6 +132,8 @@ impl StateCell {
     /// the only reference.
     #[inline]
     pub(crate) fn store(&self, state: State) {
+        // Unmodelled: it shows the driver the sequence number that goes with a new deadline. No
+        // model fails without that, because a claim checks the key again after `Refs::begin`.
         self.0.store(state.encode(), Ordering::Release);
     }
 
