@@ -133,7 +133,8 @@ impl Inbox {
         match u64::try_from(pages) {
             Ok(..BACKLOG) | Err(_) => deadline,
             Ok(pages) if is_newly_dirty && pages.is_power_of_two() => 0,
-            Ok(pages) => deadline.saturating_sub(pages / LEAD_PAGES * LEAD),
+            Ok(..LEAD_PAGES) => deadline,
+            Ok(pages) => deadline.saturating_sub(pages.div_ceil(LEAD_PAGES) * LEAD),
         }
     }
 

@@ -13,9 +13,11 @@ use crate::sync::{AtomicUsize, Ordering};
 
 const SHARDS: usize = 64;
 
+type BoxedShard<K, V> = Box<CachePadded<Shard<K, V>>>;
+
 /// All of a map's entries. A shard is allocated for its first key.
 pub(super) struct Shards<K, V> {
-    shards: [OnceLock<Box<CachePadded<Shard<K, V>>>>; SHARDS],
+    shards: [OnceLock<BoxedShard<K, V>>; SHARDS],
     pub(super) hasher: RandomState,
 }
 
