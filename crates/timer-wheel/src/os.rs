@@ -35,7 +35,6 @@ mod cpu {
 
     /// Starts loading the cache line at `address`.
     #[inline]
-    #[expect(clippy::not_unsafe_ptr_arg_deref, reason = "any address will do")]
     pub fn prefetch(address: *const u8) {
         // SAFETY: a prefetch never faults, and SSE is part of x86-64.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
