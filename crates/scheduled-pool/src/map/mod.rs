@@ -72,7 +72,7 @@ use timers::Scheduler;
 /// and the destructor of a wrapper whose task the pool does not keep. If no thread can be started,
 /// so may the destructors of the tasks that the pool gives up. Those must not use the map.
 /// `on_expiry` and the destructors of keys and values may. A panic in any of them costs no other
-/// entry. Keys are hashed with [`RandomState`].
+/// entry. Keys are hashed with [`RandomState`](std::hash::RandomState).
 ///
 /// # Clones
 ///
