@@ -66,9 +66,7 @@ pub enum TimeoutError {
 
 impl fmt::Display for TimeoutError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Elapsed => f.write_str("the time limit elapsed"),
-        }
+        f.write_str("the time limit elapsed")
     }
 }
 
@@ -76,9 +74,7 @@ impl Error for TimeoutError {}
 
 impl From<TimeoutError> for io::Error {
     fn from(error: TimeoutError) -> Self {
-        match error {
-            TimeoutError::Elapsed => Self::new(io::ErrorKind::TimedOut, error),
-        }
+        Self::new(io::ErrorKind::TimedOut, error)
     }
 }
 

@@ -7,11 +7,11 @@
 //!
 //! * its first few runs in each batch, so sparse runs and the start of a backlog are all measured;
 //! * one in `ONE_IN` after those, which stands for the runs up to the next;
-//! * the last run of each batch, which it knows by the wheel's next deadline lying elsewhere.
+//! * the last run of each batch, which is any that no pending timer of that batch is known to follow.
 //!
 //! Runs start in order of deadline. So the last of a batch starts no sooner than the others and is
 //! due less than a batch after them: whatever held any of them up shows in its lateness too. Only
-//! if a cancelled timer hides which run is the last does the sample have to stand in for it.
+//! if all its followers are cancelled after a run has been claimed does the sample stand in for it.
 //!
 //! A manual clock is free to read, so there every run is measured.
 
@@ -34,7 +34,7 @@ const ONE_IN: u32 = 31;
 
 /// What a worker remembers from one run to the next.
 struct Sampler {
-    /// The wheel's next deadline, just after the present run was claimed.
+    /// The deadline of a timer that follows the present run, as of its claim, or `u64::MAX`.
     next_due: Cell<u64>,
     /// The batch and the lateness of the run that was measured last.
     batch: Cell<u64>,

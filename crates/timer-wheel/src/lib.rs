@@ -18,6 +18,7 @@
 mod arena;
 mod channel;
 #[doc(hidden)]
+#[allow(missing_debug_implementations)]
 pub mod front;
 mod inbox;
 #[allow(unsafe_code)]

@@ -121,7 +121,8 @@ fn a_backlog_is_drained_or_seen_by_the_sleeper_or_wakes_it() {
         // Under loom the fourth dirty page makes a backlog. Its own deadline would wake nobody.
         let _three_pages = [(); 6].map(|()| insert(&timers, 'x', 50));
         let (_a, sleeps_for) = beside(|| insert(&timers, 'a', 99), || go_to_sleep(&timers));
-        let was_drained = timers.next_in_wheel() <= 50;
+        // Only a drain withdraws the request to look at once.
+        let was_drained = timers.next_due() > 0;
         assert!(was_drained || sleeps_for == 0 || was_woken(&timers));
         was_woken(&timers)
     });

@@ -34,7 +34,7 @@ pub use wrap::{Invocation, TaskInfo};
 
 use crate::clock::RawClock;
 use crate::error::Panic;
-use crate::lateness::Recorder;
+use crate::lateness::{self, Recorder};
 use crate::scope::{self, Scope};
 use crate::stats::{Counters, Stats};
 use crate::sync::AtomicUsize;
@@ -163,6 +163,10 @@ impl Host for Shared {
 
     fn is_polled(&self) -> bool {
         self.executor.has_worker()
+    }
+
+    fn note_claim(next_deadline: impl FnOnce() -> Option<u64>) {
+        lateness::note_next_due(next_deadline().unwrap_or(u64::MAX));
     }
 
     #[inline]

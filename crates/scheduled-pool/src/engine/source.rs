@@ -8,7 +8,6 @@ use executor_core::{Executor, Poll, Source, ThreadStart};
 use timer_wheel::front::{Claim, State};
 
 use super::{Engine, Shared, Timer, control};
-use crate::lateness;
 use crate::scope::Scope;
 use crate::sync::unpoisoned;
 
@@ -37,7 +36,6 @@ impl Source for Engine {
 
     #[inline]
     fn run_due(&self, claim: Self::Due) {
-        lateness::note_next_due(self.timers().next_in_wheel());
         claim.fire();
     }
 

@@ -83,7 +83,15 @@ impl Sleep {
     /// As [`reset`](Self::reset), to a time on the sleep's clock.
     #[inline]
     pub fn reset_at(&mut self, deadline: Instant) {
-        self.set_deadline(self.clock.timeline().time(deadline), self.clock.now());
+        let deadline = self.clock.timeline().time(deadline);
+        // A sleep that leaves the clock to its timer can go on doing so when it is postponed.
+        let is_postponed = deadline >= self.deadline && !*self.is_near.get_mut();
+        let has_moved = if is_postponed { self.move_timer(deadline) } else { false };
+        if has_moved && !self.clock.may_have_missed(deadline) {
+            self.deadline = deadline;
+        } else {
+            self.set_deadline(deadline, self.clock.now());
+        }
     }
 
     /// Whether the deadline has come. If so, the next poll is ready.
@@ -111,12 +119,13 @@ impl Sleep {
     }
 
     #[inline]
+    fn move_timer(&self, deadline: u64) -> bool {
+        self.timer.as_ref().is_some_and(|timer| timer.move_to(deadline))
+    }
+
+    #[inline]
     fn arm(&mut self, deadline: u64, now: u64) {
-        let has_moved = match &self.timer {
-            Some(timer) => timer.move_to(deadline),
-            None => false,
-        };
-        if !has_moved {
+        if !self.move_timer(deadline) {
             // The task polls again when it is woken, and so gives the new timer its waker.
             self.end_and_wake();
             self.timer = Some(self.clock.insert_sleep(deadline, now));

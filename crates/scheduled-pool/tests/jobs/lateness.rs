@@ -65,19 +65,25 @@ fn the_worst_is_kept_at_the_start_of_a_backlog() {
 
 #[test]
 fn the_worst_is_kept_behind_a_long_run_near_the_end_of_a_backlog() {
-    for before in [100, 107, 120] {
+    // Cancelled timers leave entries behind, which must not hide which run is the last.
+    for (before, cancelled) in [(100, 0), (107, 0), (120, 0), (100, 5), (107, 5)] {
         let pool = seasoned_pool();
         let (blocker, deadline) = (block_worker(&pool), pool.now());
         for _ in 0..before {
             pool.schedule_at(deadline, || ()).unwrap();
         }
-        let long_run = pool.schedule_at(deadline, || {
+        let (followers, to_cancel) = std::sync::mpsc::channel::<TaskHandle<()>>();
+        let long_run = pool.schedule_at(deadline, move || {
+            to_cancel.try_iter().for_each(|follower| assert!(follower.cancel()));
             // Longer than whatever went before, however loaded the machine is.
             let so_far = scheduled_pool::current::pool().unwrap().stats().lateness;
             thread::sleep(so_far.quantile(1.0) + ms(20));
             Instant::now()
         });
         let last = pool.schedule_at(deadline, || ()).unwrap();
+        for _ in 0..cancelled {
+            followers.send(pool.schedule_at(deadline, || ()).unwrap()).unwrap();
+        }
         pool.schedule(HOUR, || ()).unwrap();
         blocker.release();
         last.wait();

@@ -11,7 +11,7 @@ use super::page::{GROUP, Ones, PAGE_BYTES, Page, PageHeader, Slots};
 use super::table::{INDEX_BITS, Segment, Table};
 use crate::inbox::{SEGMENT_PAGES, SegmentInbox};
 use crate::os;
-use crate::slot::{Header, Slot, State};
+use crate::slot::{Header, Slot, State, prefetch_header};
 use crate::sync::{Ordering, fence_after_rmw};
 use crate::time::NEVER;
 use crate::wheel::{BucketId, Record, SortKey, Store};
@@ -148,9 +148,7 @@ impl Store for Pages<'_> {
     #[inline]
     fn prefetch(&self, id: u32) {
         if let Some((slots, index)) = self.locate(id) {
-            os::prefetch(slots.address(index));
-            // A header can straddle two lines.
-            os::prefetch(slots.address(index).wrapping_add(size_of::<Header>()));
+            prefetch_header(slots.address(index));
         }
     }
 

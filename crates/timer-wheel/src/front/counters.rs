@@ -1,6 +1,6 @@
 //! Counters that threads add to without sharing a cache line.
 
-use std::{array, fmt};
+use std::array;
 
 use crossbeam_utils::CachePadded;
 
@@ -47,11 +47,5 @@ impl<const N: usize> Default for ShardedCounters<N> {
     fn default() -> Self {
         let shard = |_| CachePadded::new(array::from_fn(|_| AtomicU64::new(0)));
         Self { shards: array::from_fn(shard), shards_used: AtomicUsize::new(0) }
-    }
-}
-
-impl<const N: usize> fmt::Debug for ShardedCounters<N> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries((0..N).map(|counter| self.sum(counter))).finish()
     }
 }

@@ -36,7 +36,6 @@ const BUCKET_WIDTH: u64 = size(1 << 19, 1) as u64;
 const COST_OF_A_PAGE: usize = 16;
 
 /// The result of [`Timers::poll`].
-#[derive(Debug)]
 #[must_use]
 pub enum Poll<H: Host> {
     /// The least due timer.
@@ -107,13 +106,6 @@ impl<H: Host> Timers<H> {
     #[inline]
     pub fn next_due(&self) -> u64 {
         self.shared().next_due()
-    }
-
-    /// A hint at the deadline that follows the latest claim, or `u64::MAX`. Unlike
-    /// [`next_due`](Self::next_due) it ignores upkeep and the inbox. Its timer may be gone.
-    #[inline]
-    pub fn next_in_wheel(&self) -> u64 {
-        self.shared().next_in_wheel.load(Ordering::Relaxed)
     }
 
     /// The earliest deadline, if any is `limit` or sooner. It waits for a thread that is polling,
@@ -219,6 +211,7 @@ impl<'a, H: Host> Step<'a, H> {
         }
         let claim = reservation.start(self.pages.slot(entry.id))?;
         self.driver.wheel.remove_first(&self.pages);
+        H::note_claim(|| self.driver.wheel.next_live(&self.pages));
         Ok(claim)
     }
 
@@ -261,8 +254,6 @@ impl<'a, H: Host> Step<'a, H> {
     /// Shows other threads when the driver next has work. Every step ends with this.
     #[inline]
     pub(super) fn publish(&self) {
-        let next_in_wheel = self.driver.wheel.min_deadline().unwrap_or(u64::MAX);
-        self.shared.next_in_wheel.store(next_in_wheel, Ordering::Relaxed);
         self.shared.driver_due.store(self.due(), Ordering::Relaxed);
     }
 

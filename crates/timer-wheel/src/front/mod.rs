@@ -45,6 +45,10 @@ pub trait Host: Send + Sync + Sized + 'static {
     /// Whether any thread polls. While none does, threads that free timers also trim the memory.
     fn is_polled(&self) -> bool;
 
+    /// Called under the driver's role when this thread has claimed a timer. `next_deadline` gives the
+    /// deadline of a pending timer that follows it, if one is known without any sorting.
+    fn note_claim(_next_deadline: impl FnOnce() -> Option<u64>) {}
+
     /// Wraps what a timer's end runs of users' code: a cancelled payload's destructor, and wakers.
     fn around_end(_timer: &Timer<Self>, run: impl FnOnce()) {
         run();

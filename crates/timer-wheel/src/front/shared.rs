@@ -46,9 +46,6 @@ pub(super) struct Shared<H> {
     pub(super) inbox: CachePadded<Inbox>,
     /// When the driver next has work that the inbox's minimum deadline may not show.
     pub(super) driver_due: CachePadded<AtomicU64>,
-    /// The wheel's least entry after the driver's last step. Only statistics depend on it, so loom
-    /// need not see it.
-    pub(super) next_in_wheel: CachePadded<std::sync::atomic::AtomicU64>,
     /// Set by a poller that has found the role taken, so that a sweep gives way to it.
     pub(super) poller_is_waiting: CachePadded<AtomicBool>,
     pub(super) trim: TrimRequest,
@@ -64,7 +61,6 @@ impl<H: Host> Shared<H> {
             arena: Arena::new(Driver::new(config)),
             inbox: CachePadded::default(),
             driver_due: CachePadded::new(AtomicU64::new(u64::MAX)),
-            next_in_wheel: CachePadded::new(u64::MAX.into()),
             poller_is_waiting: CachePadded::default(),
             trim: TrimRequest::new(),
             clones,

@@ -4,9 +4,9 @@
 //! are, and this file adds no protocol of its own.
 
 use std::convert::Infallible;
+use std::io;
 use std::sync::{Arc, PoisonError};
 use std::time::Instant;
-use std::{fmt, io};
 
 use executor_core::{Executor, Source, ThreadStart};
 
@@ -49,7 +49,6 @@ pub struct TimerThread<H: ThreadHost> {
 
 /// The host's way to its [`TimerThread`]. The host passes on the two calls of [`Host`] that have
 /// these names.
-#[derive(Debug)]
 pub struct Unparker(Arc<Executor<Infallible>>);
 
 /// What the executor sees of the timers. It has no jobs besides them.
@@ -197,11 +196,5 @@ impl<H: ThreadHost> Source for Worker<H> {
 impl<H: ThreadHost> Clone for Worker<H> {
     fn clone(&self) -> Self {
         Self { timers: self.timers.clone(), executor: Arc::clone(&self.executor) }
-    }
-}
-
-impl<H: ThreadHost> fmt::Debug for TimerThread<H> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("TimerThread").field(self.timers()).finish()
     }
 }

@@ -36,6 +36,7 @@ pub(crate) use refs::Snapshot;
 pub use state::State;
 pub(crate) use state::StopRequest;
 
+use crate::os;
 use crate::sync::{AtomicBool, AtomicU8, AtomicU16, AtomicU64, Ordering, UnsafeCell};
 use extension::VtableCell;
 use refs::Refs;
@@ -91,6 +92,13 @@ pub(crate) struct Slot(pub(crate) NonNull<Header>);
 unsafe impl Send for Slot {}
 // SAFETY: as above.
 unsafe impl Sync for Slot {}
+
+/// Starts loading the header at `address`, which can straddle two cache lines.
+#[inline]
+pub(crate) fn prefetch_header(address: *const u8) {
+    os::prefetch(address);
+    os::prefetch(address.wrapping_add(size_of::<Header>()));
+}
 
 impl Slot {
     /// # Safety

@@ -197,6 +197,12 @@ impl Hierarchy {
         self.sorted.peek()
     }
 
+    /// The deadline of the least sorted entry, unless its timer has been cancelled or moved.
+    #[inline]
+    pub(crate) fn next_live(&self, store: &impl Store) -> Option<u64> {
+        self.sorted.peek().filter(|&entry| is_current(store, entry)).map(|entry| entry.key.deadline)
+    }
+
     /// Removes the entry that [`first_due`](Self::first_due) has just returned.
     #[inline]
     pub(crate) fn remove_first(&mut self, store: &impl Store) {

@@ -4,7 +4,7 @@
 
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
-use std::{fmt, ptr};
+use std::ptr;
 
 use executor_core::contain;
 
@@ -61,7 +61,6 @@ fn end<H: Host>(timer: &Timer<H>, outcome: Outcome) -> bool {
 
 /// A timer that has been cancelled, and whose payload has been dropped. Dropping this makes the end
 /// visible, and then passes a fence.
-#[derive(Debug)]
 #[must_use]
 pub struct Cancelling<'a, H: Host> {
     timer: &'a Timer<H>,
@@ -195,14 +194,7 @@ impl<H: Host> Drop for Claim<H> {
     }
 }
 
-impl<H: Host> fmt::Debug for Claim<H> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Claim").field(&self.timer).finish()
-    }
-}
-
 /// A [`Claim`] whose payload is known to be a `P`.
-#[derive(Debug)]
 #[must_use]
 pub struct Running<H: Host, P> {
     claim: Claim<H>,
@@ -258,7 +250,6 @@ impl<H: Host, P: Payload<H>> Running<H, P> {
 }
 
 /// A running timer whose payload has been taken. Dropping this ends it as cancelled.
-#[derive(Debug)]
 #[must_use]
 pub struct Ending<H: Host, O> {
     timer: Timer<H>,

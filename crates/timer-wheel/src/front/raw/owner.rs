@@ -1,6 +1,5 @@
 //! The one reference to a timer that gets its output, and can await its end.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::task::{Context, Poll, Waker};
@@ -144,11 +143,5 @@ impl<H: Host, O> Drop for Owner<H, O> {
             // SAFETY: this is the only place that drops it.
             unsafe { ManuallyDrop::drop(&mut self.timer) }
         }
-    }
-}
-
-impl<H: Host, O> fmt::Debug for Owner<H, O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Owner").field(&*self.timer).finish()
     }
 }

@@ -12,8 +12,7 @@ use crate::arena::{Page, PageHeader, SlotRef};
 use crate::front::Host;
 use crate::front::shared::Shared;
 use crate::inbox::Path;
-use crate::os;
-use crate::slot::{Extension, Header, Outcome, Slot, State, StopRequest};
+use crate::slot::{Extension, Header, Outcome, Slot, State, StopRequest, prefetch_header};
 use crate::sync::Ordering;
 use crate::wheel::SortKey;
 
@@ -26,7 +25,6 @@ pub struct Timer<H: Host> {
 }
 
 /// What [`Timer::cancel`] did.
-#[derive(Debug)]
 #[must_use]
 pub enum Cancel<'a, H: Host> {
     /// The timer was waiting and will not fire. The caller now ends it.
@@ -116,7 +114,7 @@ impl<H: Host> Timer<H> {
     /// Starts loading the timer into the cache, so that a miss overlaps with other work.
     #[inline]
     pub fn prefetch(&self) {
-        os::prefetch(self.slot.0.as_ptr().cast());
+        prefetch_header(self.slot.0.as_ptr().cast());
     }
 
     /// The payload's [`own_name`](crate::front::Payload::own_name), or else its
