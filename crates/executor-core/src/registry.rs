@@ -37,7 +37,6 @@ pub(crate) struct Summary(u64);
 
 impl Summary {
     /// Whether any of `flags` is set.
-    #[inline]
     pub(crate) fn has(self, flags: u64) -> bool {
         self.0 & flags != 0
     }

@@ -13,7 +13,6 @@ impl SeqCstU64 {
         Self(AtomicU64::new(value))
     }
 
-    #[inline]
     fn access<R>(&self, access: impl FnOnce(&AtomicU64, Ordering) -> R) -> R {
         model_seq_cst();
         access(&self.0, Ordering::SeqCst)
@@ -80,7 +79,6 @@ mod imp {
         shipped
     }
 
-    #[inline]
     pub(super) fn model_seq_cst() {}
 
     /// Waits a little for another thread. It sleeps rather than yields, because a yield does not

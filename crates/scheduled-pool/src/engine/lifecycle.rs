@@ -40,7 +40,6 @@ pub(crate) struct Lifecycle {
 pub(crate) struct Flags(u8);
 
 impl Flags {
-    #[inline]
     pub(crate) fn is_shut_down(self) -> bool {
         self.0 & SHUT_DOWN != 0
     }
@@ -49,7 +48,6 @@ impl Flags {
         self.0 & HALTED != 0
     }
 
-    #[inline]
     pub(crate) fn forbids(self, kind: Policy) -> bool {
         self.is_shut_down() && (self.is_halted() || self.0 & kind as u8 == 0)
     }

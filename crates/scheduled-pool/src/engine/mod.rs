@@ -112,12 +112,10 @@ impl Engine {
         Self { hooks: timers.host().hooks.upgrade().unwrap_or_default(), timers }
     }
 
-    #[inline]
     pub(crate) fn timers(&self) -> &Timers<Shared> {
         &self.timers
     }
 
-    #[inline]
     pub(crate) fn shared(&self) -> &Shared {
         self.timers.host()
     }
@@ -165,6 +163,7 @@ impl Host for Shared {
         self.executor.has_worker()
     }
 
+    #[inline]
     fn note_claim(next_deadline: impl FnOnce() -> Option<u64>) {
         lateness::note_next_due(next_deadline().unwrap_or(u64::MAX));
     }

@@ -15,7 +15,6 @@ impl Source for Engine {
     type Job = Timer;
     type Due = Claim<Shared>;
 
-    #[inline]
     fn executor(&self) -> &Executor<Timer> {
         &self.shared().executor
     }

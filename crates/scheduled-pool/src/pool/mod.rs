@@ -60,7 +60,6 @@ impl ScheduledPool {
     }
 
     #[cfg(feature = "map")]
-    #[inline]
     pub(crate) fn engine(&self) -> &Engine {
         &self.engine
     }

@@ -34,7 +34,6 @@ impl ScheduledPool {
     /// # Errors
     ///
     /// As for [`schedule`](Self::schedule).
-    #[inline]
     pub fn schedule_at<T: Send + 'static>(
         &self,
         deadline: Instant,
@@ -50,7 +49,6 @@ impl ScheduledPool {
     ///
     /// As for [`schedule`](Self::schedule).
     #[doc(alias = "submit")]
-    #[inline]
     pub fn execute<T: Send + 'static>(
         &self,
         task: impl FnOnce() -> T + Send + 'static,

@@ -130,12 +130,10 @@ pub(crate) trait StoredCadence: Send + 'static {
 }
 
 impl StoredCadence for Cadence {
-    #[inline]
     fn load(&self, _: u64) -> Cadence {
         *self
     }
 
-    #[inline]
     fn store(&mut self, cadence: Cadence) {
         *self = cadence;
     }
@@ -146,7 +144,6 @@ impl StoredCadence for Cadence {
 pub(crate) struct Period(u64);
 
 impl Period {
-    #[inline]
     pub(crate) fn new(period: Duration) -> Result<Self, ScheduleError> {
         if period.is_zero() { Err(ScheduleError::ZeroPeriod) } else { Ok(Self(nanos(period))) }
     }
@@ -167,12 +164,10 @@ impl StoredCadence for Period {
         }
     }
 
-    #[inline]
     fn store(&mut self, _: Cadence) {}
 }
 
 impl Schedule for Cadence {
-    #[inline]
     fn deadline(&self) -> u64 {
         self.armed_for
     }

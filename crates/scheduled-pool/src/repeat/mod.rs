@@ -213,7 +213,6 @@ impl<T: Send + 'static> IntoNext for Next<T> {
 impl IntoNext for () {
     type Output = ();
 
-    #[inline]
     fn into_next(self) -> Next<()> {
         Next::Continue
     }

@@ -28,7 +28,6 @@ pub(super) enum End<T> {
 }
 
 impl Turn {
-    #[inline]
     pub(super) fn of<P: Payload<Shared>>(running: &Running<Shared, P>) -> Self {
         Self { due: running.due(), is_in_pool: !running.was_handed_back() }
     }

@@ -31,7 +31,6 @@ impl FreeList {
     /// # Safety
     ///
     /// The caller owns `slot`, which is vacant, and gives it up.
-    #[inline]
     pub(super) unsafe fn push(&mut self, slot: Slot) {
         // SAFETY: slot rule 1.
         unsafe { slot.write(self.0.replace(slot)) };

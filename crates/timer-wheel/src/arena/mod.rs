@@ -203,7 +203,6 @@ impl<D> Arena<D> {
     /// # Safety
     ///
     /// The slot is allocated.
-    #[inline]
     pub(crate) unsafe fn freed_list(&self, slot: Slot) -> &SharedList {
         // SAFETY: rule 1.
         &self.caches[current_shard()].freed[unsafe { Page::of(slot) }.class.index()]

@@ -55,12 +55,10 @@ impl Slots {
     pub(super) const NONE: Self = Self { first: Slot(NonNull::dangling()), bytes_each: 0, len: 0 };
 
     /// Where a slot would be, if there is one with this index.
-    #[inline]
     pub(super) fn address(self, index: usize) -> *const u8 {
         self.first.0.as_ptr().wrapping_byte_add(index * self.bytes_each as usize).cast()
     }
 
-    #[inline]
     pub(super) fn get(self, index: usize) -> Option<Slot> {
         // SAFETY: `Page::map` chose `len` so that every slot lies inside the page.
         (index < self.len as usize)
@@ -129,7 +127,6 @@ impl Page {
     }
 
     /// The address of a slot's page.
-    #[inline]
     pub(crate) fn address_of(slot: Slot) -> *mut PageHeader {
         slot.0.as_ptr().map_addr(|address| address & !(PAGE_BYTES - 1)).cast()
     }
@@ -139,7 +136,6 @@ impl Page {
     /// # Safety
     ///
     /// The page stays mapped for `'a` (arena rule 1).
-    #[inline]
     pub(crate) unsafe fn of<'a>(slot: Slot) -> &'a PageHeader {
         // SAFETY: the caller's promise.
         unsafe { &*Self::address_of(slot) }
@@ -148,7 +144,6 @@ impl Page {
 
 impl PageHeader {
     /// The group of one of this page's slots, and its bit in that group.
-    #[inline]
     pub(super) fn locate(&self, slot: Slot) -> (usize, u64) {
         let offset = slot.0.addr().get() % PAGE_BYTES - FIRST_SLOT;
         let index = ((offset as u64 * u64::from(self.reciprocal)) >> 32) as usize;
@@ -156,7 +151,6 @@ impl PageHeader {
     }
 
     /// The way from one of this page's slots up the inbox.
-    #[inline]
     pub(crate) fn inbox_path(&self, slot: Slot) -> Path<'_> {
         let (group, bit) = self.locate(slot);
         // SAFETY: a page is only used while its arena lives.
@@ -255,7 +249,6 @@ pub(super) struct Ones(pub(super) u64);
 impl Iterator for Ones {
     type Item = usize;
 
-    #[inline]
     fn next(&mut self) -> Option<usize> {
         let lowest = (self.0 != 0).then(|| self.0.trailing_zeros())?;
         self.0 &= self.0 - 1;
@@ -264,7 +257,6 @@ impl Iterator for Ones {
 }
 
 impl DoubleEndedIterator for Ones {
-    #[inline]
     fn next_back(&mut self) -> Option<usize> {
         let highest = self.0.checked_ilog2()?;
         self.0 ^= 1 << highest;

@@ -42,7 +42,6 @@ impl<'a> Pages<'a> {
     }
 
     /// The slots of an id's page, and its index there.
-    #[inline]
     fn locate(&self, id: u32) -> Option<(Slots, usize)> {
         Some((*self.known.0.get(id as usize >> INDEX_BITS)?, id as usize % (1 << INDEX_BITS)))
     }
@@ -167,12 +166,10 @@ impl Store for Pages<'_> {
 }
 
 impl SlotRef<'_> {
-    #[inline]
     pub(crate) fn address(self) -> Slot {
         self.0
     }
 
-    #[inline]
     fn header(&self) -> &Header {
         // SAFETY: arena rule 1.
         unsafe { self.0.header() }

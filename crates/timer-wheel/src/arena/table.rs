@@ -44,7 +44,6 @@ impl Descriptor {
     /// # Safety
     ///
     /// The table lives for `'a`.
-    #[inline]
     pub(super) unsafe fn segment<'a>(self) -> &'a Segment {
         // SAFETY: the caller's promise.
         unsafe { self.segment.as_ref() }
@@ -54,7 +53,6 @@ impl Descriptor {
         self.number
     }
 
-    #[inline]
     pub(super) fn index(self) -> usize {
         self.number % SEGMENT_PAGES
     }

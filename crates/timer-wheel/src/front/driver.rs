@@ -103,7 +103,6 @@ impl<H: Host> Timers<H> {
 
     /// The time by which [`poll`](Self::poll) must be called, or `u64::MAX`. It never waits, and
     /// it is early rather than late.
-    #[inline]
     pub fn next_due(&self) -> u64 {
         self.shared().next_due()
     }
@@ -144,7 +143,6 @@ pub(super) struct Step<'a, H> {
 }
 
 impl<'a, H: Host> Step<'a, H> {
-    #[inline]
     pub(super) fn new(shared: &'a Shared<H>, role: &'a mut Role<'_, Driver>) -> Self {
         let (pages, driver) = role.split();
         Self { shared, pages, driver, budget: Budget(SLICE) }
@@ -252,12 +250,10 @@ impl<'a, H: Host> Step<'a, H> {
     }
 
     /// Shows other threads when the driver next has work. Every step ends with this.
-    #[inline]
     pub(super) fn publish(&self) {
         self.shared.driver_due.store(self.due(), Ordering::Relaxed);
     }
 
-    #[inline]
     fn due(&self) -> u64 {
         let wheel = self.driver.wheel.min_deadline().unwrap_or(u64::MAX);
         // A thread in `next_due` may have read the inbox in the middle of a drain, when it looked

@@ -51,7 +51,6 @@ impl Pacing {
 
     /// Whether the driver is right behind a caller that floods it with due timers. It then takes
     /// each cache line from the caller just before that writes to it, which slows both severalfold.
-    #[inline]
     pub(super) fn is_right_behind_a_caller(&self) -> bool {
         self.due_arrival_streak >= DUE_ARRIVAL_STREAK
     }

@@ -70,7 +70,6 @@ impl<H: Host> Shared<H> {
 
     /// The number that places a new timer among those with its deadline. It is greater than that of
     /// every insertion that happened before this one, and `now` was read during this one.
-    #[inline]
     pub(super) fn next_sequence(&self, now: u64) -> u64 {
         match &self.counter {
             Some(counter) => counter.fetch_add(1, Ordering::Relaxed),
@@ -86,7 +85,6 @@ impl<H: Host> Shared<H> {
         }
     }
 
-    #[inline]
     pub(super) fn next_due(&self) -> u64 {
         // In this order, because a drain sets `driver_due` to zero before it resets the inbox.
         let inbox = self.inbox.min_deadline();

@@ -118,7 +118,6 @@ impl<H: Host> Step<'_, H> {
         }
     }
 
-    #[inline]
     pub(super) fn upkeep_at(&self) -> u64 {
         self.driver.wheel.upkeep_at().min(self.driver.upkeep.rounds_at)
     }

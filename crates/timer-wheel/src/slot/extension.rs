@@ -77,7 +77,6 @@ impl VtableCell {
     }
 }
 
-#[inline]
 fn untag(pointer: *mut ()) -> Option<*mut Extension> {
     (pointer.addr() & EXTENDED != 0).then(|| pointer.map_addr(|address| address - EXTENDED).cast())
 }

@@ -104,7 +104,6 @@ impl Slot {
     /// # Safety
     ///
     /// This is a slot's address, and its page stays mapped for `'a` (arena rule 1).
-    #[inline]
     pub(crate) unsafe fn header<'a>(self) -> &'a Header {
         // SAFETY: the caller's promise.
         unsafe { self.0.as_ref() }

@@ -100,7 +100,6 @@ impl Refs {
     }
 
     /// Changes the word, unless the timer has ended. Says which.
-    #[inline]
     fn update_if_live(&self, change: impl Fn(u32) -> u32) -> bool {
         let step = |word| Snapshot(word).is_live().then(|| change(word));
         self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, step).is_ok()

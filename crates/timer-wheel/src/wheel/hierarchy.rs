@@ -154,7 +154,6 @@ impl Hierarchy {
         }
     }
 
-    #[inline]
     fn note_deadline(&mut self, deadline: u64, bucket: BucketId) {
         if self.first.is_none_or(|(first, _)| deadline < first) {
             self.first = Some((deadline, bucket));
@@ -166,7 +165,6 @@ impl Hierarchy {
         BucketId::for_tick(self.current, self.position, deadline >> self.tick_bits)
     }
 
-    #[inline]
     fn start_of(&self, bucket: BucketId) -> u64 {
         bucket.first_tick(self.position) << self.tick_bits
     }
@@ -341,7 +339,6 @@ impl Hierarchy {
     }
 
     /// Starts a compaction if most entries must be dead, given that at most `timers` exist.
-    #[inline]
     pub(crate) fn note_timers(&mut self, timers: usize) {
         if is_mostly_dead(self.generations[self.current].chunks.len(), timers) {
             self.start_compaction();
@@ -359,12 +356,10 @@ impl Hierarchy {
     }
 
     /// When [`upkeep`](Self::upkeep) next has something to do. It is zero during a compaction.
-    #[inline]
     pub(crate) fn upkeep_at(&self) -> u64 {
         if self.is_compacting { 0 } else { self.next_cascade }
     }
 
-    #[inline]
     pub(crate) fn is_compacting(&self) -> bool {
         self.is_compacting
     }
@@ -420,13 +415,11 @@ impl Hierarchy {
     }
 }
 
-#[inline]
 fn is_mostly_dead(entries: usize, timers: usize) -> bool {
     entries > 2 * timers + TOLERATED_WASTE
 }
 
 /// Whether a sorted entry still has its timer's key.
-#[inline]
 fn is_current(store: &impl Store, entry: Entry) -> bool {
     store.record(entry.id).and_then(|record| record.key()) == Some(entry.key)
 }

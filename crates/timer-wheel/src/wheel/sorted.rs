@@ -38,7 +38,6 @@ pub(crate) struct Entry {
 struct Batch(Vec<Entry>);
 
 impl Batch {
-    #[inline]
     fn least(&self) -> Option<u128> {
         self.0.last().map(|entry| entry.key.packed())
     }
@@ -141,7 +140,6 @@ impl Sorted {
         bins.filter(|bin| bin.len() > 1).for_each(compare);
     }
 
-    #[inline]
     pub(super) fn peek(&self) -> Option<Entry> {
         self.first.0.last().copied()
     }

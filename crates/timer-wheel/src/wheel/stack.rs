@@ -103,7 +103,6 @@ impl Chunks {
         u32::try_from(index).expect("a wheel holds fewer than 2^32 chunks")
     }
 
-    #[inline]
     fn chunk(&mut self, index: u32) -> &mut Chunk {
         &mut self.blocks[index as usize / BLOCK][index as usize % BLOCK]
     }

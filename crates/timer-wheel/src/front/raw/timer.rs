@@ -39,7 +39,6 @@ impl<H: Host> Timer<H> {
     /// # Safety
     ///
     /// The slot is a `Shared<H>`'s, and the caller gives up one reference to it.
-    #[inline]
     pub(super) unsafe fn from_raw(slot: Slot) -> Self {
         Self { slot, host: PhantomData }
     }
@@ -56,30 +55,25 @@ impl<H: Host> Timer<H> {
         }
     }
 
-    #[inline]
     pub(super) fn slot(&self) -> Slot {
         self.slot
     }
 
-    #[inline]
     pub(super) fn header(&self) -> &Header {
         // SAFETY: our reference keeps the slot allocated (arena rule 1).
         unsafe { self.slot.header() }
     }
 
-    #[inline]
     pub(super) fn page(&self) -> &PageHeader {
         // SAFETY: as in `header`.
         unsafe { Page::of(self.slot) }
     }
 
-    #[inline]
     pub(super) fn shared(&self) -> &Shared<H> {
         // SAFETY: arena rule 2.
         unsafe { self.page().owner.cast().as_ref() }
     }
 
-    #[inline]
     pub(super) fn vtable(&self) -> &'static Vtable<H> {
         // SAFETY: we have a reference, and the slot was given the result of `Vtable::<H>::of`.
         unsafe { &*self.header().vtable.get().0.cast() }
@@ -101,7 +95,6 @@ impl<H: Host> Timer<H> {
     }
 
     /// The host of the timers that this one belongs to.
-    #[inline]
     pub fn host(&self) -> &H {
         &self.shared().host
     }
@@ -112,7 +105,6 @@ impl<H: Host> Timer<H> {
     }
 
     /// Starts loading the timer into the cache, so that a miss overlaps with other work.
-    #[inline]
     pub fn prefetch(&self) {
         prefetch_header(self.slot.0.as_ptr().cast());
     }
@@ -125,19 +117,16 @@ impl<H: Host> Timer<H> {
     }
 
     /// The payload's [`REPEATS`](crate::front::Payload::REPEATS).
-    #[inline]
     pub fn repeats(&self) -> bool {
         self.header().repeats()
     }
 
     /// How the timer ended, if it has.
-    #[inline]
     pub fn outcome(&self) -> Option<Outcome> {
         self.header().refs.load().outcome()
     }
 
     /// Where the timer is on its way to its end, or was last.
-    #[inline]
     pub fn state(&self) -> State {
         self.header().state.load()
     }

@@ -56,14 +56,12 @@ impl<H: Host> Timers<H> {
         Some(Self { shared: timer.page().owner.cast() })
     }
 
-    #[inline]
     pub(in crate::front) fn shared(&self) -> &Shared<H> {
         // SAFETY: the last clone releases the arena's own reference (arena rule 2).
         unsafe { self.shared.as_ref() }
     }
 
     /// The host that these timers were made with.
-    #[inline]
     pub fn host(&self) -> &H {
         &self.shared().host
     }
@@ -95,7 +93,6 @@ impl<H: Host> Timers<H> {
     /// # Errors
     ///
     /// As for [`insert`](Self::insert).
-    #[inline]
     pub fn insert_queued<P: Payload<H>>(&self, payload: P) -> Result<Pair<H, P::Output>, NoMemory> {
         self.fill_pair(State::Queued, 0, payload)
     }
