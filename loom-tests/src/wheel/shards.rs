@@ -14,7 +14,7 @@ fn on_two_new_threads(first: impl FnOnce(), second: impl FnOnce()) {
 fn a_shards_counters_pass_to_the_next_thread() {
     model(5, || {
         let counters = ShardedCounters::<1>::default();
-        let raise = || _ = counters.increment(0);
+        let raise = || counters.increment(0);
         raise();
         on_two_new_threads(raise, raise);
         assert_eq!(counters.sum(0), 3);

@@ -3,8 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use crossbeam_utils::CachePadded;
-use executor_core::{Admission, contain};
+use executor_core::contain;
 use timer_wheel::front::{NEVER, NoMemory, Outcome, Owner, Payload, State, nanos};
 
 use super::{Engine, Shared, Timer, Unstarted, control};
@@ -12,7 +11,7 @@ use crate::clock::RawClock;
 use crate::error::ScheduleError;
 use crate::scope::Scope;
 use crate::stats::Event;
-use crate::sync::{AtomicUsize, Ordering};
+use crate::sync::Ordering;
 
 /// When a task is to start.
 #[derive(Clone, Copy)]
@@ -59,30 +58,27 @@ impl OnRefusal<'_> {
     }
 }
 
-/// The places under `max_tasks`.
-pub(super) struct Cap {
-    free: CachePadded<AtomicUsize>,
-}
-
-impl Cap {
-    pub(super) fn new(places: usize) -> Self {
-        Self { free: CachePadded::new(AtomicUsize::new(places)) }
-    }
-
-    #[inline]
-    fn take(&self) -> Result<(), ScheduleError> {
-        let take = |free: usize| free.checked_sub(1);
-        let taken = self.free.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
-        taken.map(drop).or(Err(ScheduleError::Full))
-    }
-}
-
 impl Shared {
+    /// Counts a task into the pool, unless it is refused.
+    #[inline]
+    fn arrive(&self) -> Result<(), ScheduleError> {
+        if self.lifecycle.flags().is_shut_down() {
+            return Err(ScheduleError::ShutDown);
+        }
+        if let Some(places) = &self.free_places {
+            let take = |free: usize| free.checked_sub(1);
+            let taken = places.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
+            taken.or(Err(ScheduleError::Full))?;
+        }
+        self.counters.count(Event::Accepted);
+        Ok(())
+    }
+
     /// Counts a task out of the pool. This comes before its end is visible.
     #[inline]
     pub(crate) fn depart(&self, how: Event) {
-        if let Some(cap) = &self.cap {
-            cap.free.fetch_add(1, Ordering::Relaxed);
+        if let Some(places) = &self.free_places {
+            places.fetch_add(1, Ordering::Relaxed);
         }
         self.counters.count(how);
     }
@@ -100,7 +96,7 @@ impl Engine {
         self.submit(start, on_refusal, payload)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn submit<P: Payload<Shared>>(
         &self,
         start: Start,
@@ -108,9 +104,15 @@ impl Engine {
         payload: P,
     ) -> Result<Owner<Shared, P::Output>, ScheduleError> {
         let shared = self.shared();
-        let admission = match self.admit(on_refusal) {
+        if let Err(error) = shared.arrive() {
+            return self.refuse(error, start, on_refusal, payload);
+        }
+        let admission = match shared.executor.admit_unfenced(self) {
             Ok(admission) => admission,
-            Err(error) => return self.refuse(error, start, on_refusal, payload),
+            Err(error) => {
+                let error = self.undo_admission(no_thread(error), on_refusal);
+                return self.refuse(error, start, on_refusal, payload);
+            }
         };
         let published = match start {
             Start::At { deadline, now } => self.timers().insert(deadline, now, payload),
@@ -139,23 +141,6 @@ impl Engine {
         let Shared { executor, counters, .. } = self.shared();
         executor.spawn(job);
         executor.prune_jobs(|| counters.tasks(), |job| job.state() == State::Queued);
-    }
-
-    /// Counts a task in, and starts a thread for it. A failure here leaves nothing queued.
-    #[inline]
-    fn admit(&self, on_refusal: OnRefusal<'_>) -> Result<Admission<'_, Self>, ScheduleError> {
-        let shared = self.shared();
-        if shared.lifecycle.flags().is_shut_down() {
-            return Err(ScheduleError::ShutDown);
-        }
-        if let Some(cap) = &shared.cap {
-            cap.take()?;
-        }
-        shared.counters.count(Event::Accepted);
-        shared
-            .executor
-            .admit_unfenced(self)
-            .map_err(|error| self.undo_admission(no_thread(error), on_refusal))
     }
 
     #[cold]

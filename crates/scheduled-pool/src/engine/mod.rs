@@ -20,6 +20,7 @@ use std::ptr;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use crossbeam_utils::CachePadded;
 use executor_core::Executor;
 use timer_wheel::front::{Host, Timers};
 
@@ -39,7 +40,6 @@ use crate::scope::{self, Scope};
 use crate::stats::{Counters, Stats};
 use crate::sync::AtomicUsize;
 use crate::wakers::Wakers;
-use admission::Cap;
 
 pub(crate) type Timer = timer_wheel::front::Timer<Shared>;
 
@@ -66,7 +66,8 @@ pub(crate) struct Shared {
     pub(crate) lateness: Recorder,
     /// The list of jobs, from the first on. Its type is known only to the `job` module.
     pub(crate) jobs: OnceLock<Arc<dyn Any + Send + Sync>>,
-    cap: Option<Cap>,
+    /// What is left of `max_tasks`, if that is set.
+    free_places: Option<CachePadded<AtomicUsize>>,
     /// How many `ScheduledPool`s there are.
     pub(crate) clones: AtomicUsize,
 }
@@ -94,7 +95,7 @@ impl Engine {
             counters: Counters::default(),
             lateness: Recorder::new(),
             jobs: OnceLock::new(),
-            cap: max_tasks.map(Cap::new),
+            free_places: max_tasks.map(|places| AtomicUsize::new(places).into()),
             clones: AtomicUsize::new(0),
         };
         let engine = Self { timers: Timers::new(shared, config), hooks };

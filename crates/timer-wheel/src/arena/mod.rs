@@ -27,7 +27,7 @@ pub(crate) use page::{Page, PageHeader};
 #[cfg(test)]
 pub(crate) use pages::work;
 pub(crate) use pages::{Pages, SlotRef};
-pub(crate) use shard::{OWNED_SHARDS, SHARDS, current_shard};
+pub(crate) use shard::{SHARDS, current_shard, owned_shard};
 
 use crate::lock::{Guard, TryLock};
 use crate::slot::{Class, Slot};
@@ -35,6 +35,7 @@ use crate::sync::{AtomicUsize, Ordering, epoch};
 use cache::{Cache, FreeList, Local, SharedList};
 use page::GROUP;
 use pages::KnownPages;
+use shard::OWNED_SHARDS;
 use table::{Descriptor, Table};
 
 /// The system refused to map a page of slots.

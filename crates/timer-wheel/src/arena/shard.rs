@@ -10,7 +10,7 @@ use std::cell::Cell;
 use crate::sync::{Ordering, owned_shards, size, thread_hash, thread_local};
 
 /// How many threads can own a shard at a time.
-pub(crate) const OWNED_SHARDS: usize = size(64, 2);
+pub(super) const OWNED_SHARDS: usize = size(64, 2);
 /// Those, followed by the shared ones.
 pub(crate) const SHARDS: usize = OWNED_SHARDS + size(8, 1);
 
@@ -37,15 +37,21 @@ impl Drop for Ownership {
 /// The calling thread's shard. No other live thread has it if it is below [`OWNED_SHARDS`].
 #[inline]
 pub(crate) fn current_shard() -> usize {
-    match CURRENT.try_with(Cell::get).unwrap_or(OWNED_SHARDS) {
-        shard @ ..SHARDS => shard,
-        _ => assign() % SHARDS,
-    }
+    owned_shard().unwrap_or_else(|| assign() % SHARDS)
+}
+
+/// The shard that the calling thread owns, if it has been given one.
+#[inline]
+pub(crate) fn owned_shard() -> Option<usize> {
+    CURRENT.try_with(Cell::get).ok().filter(|&shard| shard < OWNED_SHARDS)
 }
 
 #[cold]
 #[cfg_attr(scheduled_pool_loom, expect(clippy::modulo_one))]
 fn assign() -> usize {
+    if let shared @ ..SHARDS = CURRENT.try_with(Cell::get).unwrap_or(OWNED_SHARDS) {
+        return shared;
+    }
     let lowest_clear = |bits: u64| bits.trailing_ones() as usize;
     let take = |bits| (lowest_clear(bits) < OWNED_SHARDS).then(|| bits | (bits + 1));
     let owned = OWNERSHIP.try_with(|ownership| {

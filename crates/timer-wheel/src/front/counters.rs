@@ -4,7 +4,7 @@ use std::array;
 
 use crossbeam_utils::CachePadded;
 
-use crate::arena::{OWNED_SHARDS, SHARDS, current_shard};
+use crate::arena::{SHARDS, current_shard, owned_shard};
 use crate::sync::{AtomicU64, AtomicUsize, Ordering};
 
 /// `N` counters that cost a plain store to raise, and a sum over the shards to read.
@@ -15,25 +15,26 @@ pub struct ShardedCounters<const N: usize> {
 }
 
 impl<const N: usize> ShardedCounters<N> {
-    /// Adds one to a counter. Returns the calling thread's share before that, to sample by.
+    /// Adds one to a counter.
     #[inline]
-    pub fn increment(&self, counter: usize) -> u64 {
-        let shard = current_shard();
-        let share = &self.shards[shard][counter];
-        let before = share.load(Ordering::Relaxed);
-        if before == 0 || shard >= OWNED_SHARDS {
-            return self.increment_atomically(shard, counter);
+    pub fn increment(&self, counter: usize) {
+        if let Some(shard) = owned_shard() {
+            let share = &self.shards[shard][counter];
+            if let before @ 1.. = share.load(Ordering::Relaxed) {
+                return share.store(before + 1, Ordering::Release);
+            }
         }
-        share.store(before + 1, Ordering::Release);
-        before
+        self.increment_atomically(counter);
     }
 
+    /// For a shared shard, and for a shard's first increment, which makes sums visit it.
     #[cold]
-    fn increment_atomically(&self, shard: usize, counter: usize) -> u64 {
+    fn increment_atomically(&self, counter: usize) {
+        let shard = current_shard();
         if self.shards_used.load(Ordering::Relaxed) <= shard {
             self.shards_used.fetch_max(shard + 1, Ordering::Relaxed);
         }
-        self.shards[shard][counter].fetch_add(1, Ordering::Release)
+        self.shards[shard][counter].fetch_add(1, Ordering::Release);
     }
 
     /// The total of a counter. What happened before a counted increment is visible afterwards.

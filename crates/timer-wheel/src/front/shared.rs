@@ -1,5 +1,6 @@
 //! What all the timers of one `Timers` share.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
@@ -92,17 +93,20 @@ impl<H: Host> Shared<H> {
     }
 }
 
+thread_local! {
+    /// The last reading of the clock, and the number that it was last given.
+    static LAST_READING: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
+}
+
 /// `now`, unless this thread has had that reading before. That keeps one thread's ties in order
 /// even if the system changes to a coarser clock. Readings on different timelines are unrelated, so
 /// only an equal one counts.
 #[inline]
 fn strictly_rising(now: u64) -> u64 {
-    std::thread_local! {
-        /// The last reading, and the number that it was last given.
-        static LAST: std::cell::Cell<(u64, u64)> = const { std::cell::Cell::new((0, 0)) };
-    }
-    let (reading, number) = LAST.get();
-    let number = if now == reading { number + 1 } else { now };
-    LAST.set((now, number));
-    number
+    LAST_READING.with(|last| {
+        let (reading, number) = last.get();
+        let number = if now == reading { number + 1 } else { now };
+        last.set((now, number));
+        number
+    })
 }
