@@ -94,14 +94,6 @@ pub(crate) struct Inbox {
     dirty_pages: AtomicIsize,
 }
 
-/// What came of [`Inbox::drain`].
-pub(crate) struct Drained {
-    /// The first page that was wanted and was not drained.
-    pub(crate) stopped_at: Option<usize>,
-    /// The earliest deadline that a caller added meanwhile, if it is now the minimum.
-    pub(crate) arrival: Option<u64>,
-}
-
 impl Inbox {
     #[inline]
     pub(crate) fn min_deadline(&self) -> u64 {
@@ -152,13 +144,14 @@ impl Inbox {
 
     /// For the driver. Calls `take_page` with each page from `first_page` onwards that may have a
     /// slot due by `limit`, until that returns `false`. It must take the page's dirty bits.
+    /// Returns the first page that was wanted and was not drained.
     pub(crate) fn drain<'a>(
         &self,
         segments: impl Iterator<Item = &'a SegmentInbox>,
         first_page: usize,
         limit: u64,
         mut take_page: impl FnMut(usize) -> bool,
-    ) -> Drained {
+    ) -> Option<usize> {
         let is_due = |deadline| deadline <= limit && deadline != u64::MAX;
         let (mut has_budget, mut stopped_at, mut left_in_all) = (true, None, u64::MAX);
         self.min.reset();
@@ -186,6 +179,6 @@ impl Inbox {
             left_in_all = left_in_all.min(left);
         }
         self.min.lower(left_in_all);
-        Drained { stopped_at, arrival: Some(self.min_deadline()).filter(|&min| min < left_in_all) }
+        stopped_at
     }
 }

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use scheduled_pool::Lateness;
+use scheduled_pool::{Lateness, TaskHandle};
 
 use super::*;
 

@@ -16,7 +16,7 @@ use crate::sync::{AtomicU64, Ordering, SeqCstU64, ZERO_IS_VALID, size};
 
 /// The size and alignment of a page. It is small, so that a small pool maps little, and so that
 /// dealing with one page is a short step.
-pub(super) const PAGE_BYTES: usize = size(128 << 10, 4096);
+const PAGE_BYTES: usize = size(128 << 10, 4096);
 pub(super) const GROUP: usize = size(64, 2);
 pub(super) const MAX_GROUPS: usize = size(PAGE_BYTES / Class::SMALLEST.slot_bytes() / GROUP, 1);
 

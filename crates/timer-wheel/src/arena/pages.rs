@@ -7,7 +7,7 @@
 
 use std::marker::PhantomData;
 
-use super::page::{GROUP, Ones, PAGE_BYTES, Page, PageHeader, Slots};
+use super::page::{GROUP, Ones, Page, PageHeader, Slots};
 use super::table::{INDEX_BITS, Segment, Table};
 use crate::inbox::{SEGMENT_PAGES, SegmentInbox};
 use crate::os;
@@ -155,8 +155,6 @@ impl Store for Pages<'_> {
     fn prefetch_payload(&self, id: u32) {
         if let Some((slots, index)) = self.locate(id) {
             let (mut line, end) = (slots.address(index), slots.address(index + 1));
-            // Every page has its header at the start, and a claim reads that too.
-            os::prefetch(line.map_addr(|address| address & !(PAGE_BYTES - 1)));
             while line < end {
                 os::prefetch(line);
                 line = line.map_addr(|address| (address | 63) + 1);

@@ -164,9 +164,6 @@ impl<'a, H: Host> Step<'a, H> {
             let Some(clock) = clock.take() else { return self.plan_sleep() };
             self.driver.now = clock();
             self.note_requests();
-            if self.driver.pacing.is_right_behind_a_caller() {
-                return Ok(self.let_callers_get_ahead());
-            }
             self.catch_up_on_upkeep()?;
         }
     }
@@ -237,16 +234,15 @@ impl<'a, H: Host> Step<'a, H> {
         // Until `publish`, neither the inbox nor this word would cover what is being moved.
         shared.driver_due.store(0, Ordering::Relaxed);
         budget.spend(pages.segments());
-        let drained = shared.inbox.drain(pages.inboxes(), first_page, limit, |page| {
+        let stopped_at = shared.inbox.drain(pages.inboxes(), first_page, limit, |page| {
             pages.take_dirty(page, &mut driver.dirty);
             driver.wheel.insert_all(pages, &driver.dirty);
             budget.spend(COST_OF_A_PAGE + driver.dirty.len());
             driver.dirty.clear();
             budget.check().is_ok()
         });
-        driver.pacing.note_drain(driver.now, drained.arrival);
         self.plan_upkeep();
-        drained.stopped_at
+        stopped_at
     }
 
     /// Shows other threads when the driver next has work. Every step ends with this.
@@ -259,16 +255,6 @@ impl<'a, H: Host> Step<'a, H> {
         // A thread in `next_due` may have read the inbox in the middle of a drain, when it looked
         // clean. It reads `driver_due` next, so that must cover the pages that the drain left dirty.
         wheel.min(self.upkeep_at()).min(self.shared.inbox.min_deadline())
-    }
-
-    #[cold]
-    fn let_callers_get_ahead(&mut self) -> Poll<H> {
-        self.publish();
-        let next_due = self.shared.next_due();
-        Poll::Idle {
-            next_due,
-            wake_at: self.driver.pacing.pause_for_callers(self.driver.now, next_due),
-        }
     }
 
     /// Nothing is due. Does a slice of upkeep, or else works out how long the poller may sleep.

@@ -9,19 +9,12 @@ const SHORT_HOLD: u64 = 100_000;
 const EARLIER_DEADLINE_STREAK: u32 = 4;
 const RECHECK: u64 = 1_000_000;
 
-/// When this many drains in a row have each ended with another timer due, and each came within
-/// `BACK_TO_BACK` of the last, the driver pauses.
-const DUE_ARRIVAL_STREAK: u32 = 8;
-const BACK_TO_BACK: u64 = 20_000;
-
 #[derive(Default)]
 pub(super) struct Pacing {
     longest_hold: u64,
     planned_at: u64,
     planned_for: u64,
     earlier_deadline_streak: u32,
-    drained_at: u64,
-    due_arrival_streak: u32,
 }
 
 impl Pacing {
@@ -41,31 +34,12 @@ impl Pacing {
         timers >= if self.longest_hold <= SHORT_HOLD { 2 } else { 4 }
     }
 
-    /// Notes a drain, and the earliest deadline that arrived while it went on.
-    pub(super) fn note_drain(&mut self, now: u64, arrival: Option<u64>) {
-        let is_close = arrival.is_some_and(|deadline| deadline < now + BACK_TO_BACK)
-            && now.abs_diff(self.drained_at) < BACK_TO_BACK;
-        extend(&mut self.due_arrival_streak, is_close);
-        self.drained_at = now;
-    }
-
-    /// Whether the driver is right behind a caller that floods it with due timers. It then takes
-    /// each cache line from the caller just before that writes to it, which slows both severalfold.
-    pub(super) fn is_right_behind_a_caller(&self) -> bool {
-        self.due_arrival_streak >= DUE_ARRIVAL_STREAK
-    }
-
-    /// The time to sleep until, so that such a caller gets ahead.
-    pub(super) fn pause_for_callers(&mut self, now: u64, next_due: u64) -> u64 {
-        self.due_arrival_streak = 0;
-        now.saturating_add(SHORT_HOLD).clamp(next_due, self.held_until(next_due))
-    }
-
     /// The time to sleep until, when nothing is due before `next_due`.
     pub(super) fn sleep_until(&mut self, now: u64, next_due: u64) -> u64 {
         let was_cut_short =
             next_due < self.planned_for && now.abs_diff(self.planned_at) < 2 * RECHECK;
-        extend(&mut self.earlier_deadline_streak, was_cut_short);
+        self.earlier_deadline_streak =
+            if was_cut_short { self.earlier_deadline_streak.saturating_add(1) } else { 0 };
         (self.planned_at, self.planned_for) = (now, next_due);
         if self.earlier_deadline_streak < EARLIER_DEADLINE_STREAK {
             return next_due;
@@ -74,40 +48,22 @@ impl Pacing {
     }
 }
 
-fn extend(streak: &mut u32, goes_on: bool) {
-    *streak = if goes_on { streak.saturating_add(1) } else { 0 };
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const TICK: u64 = 1_000_000;
+    const FAR: u64 = 1_000 * RECHECK;
 
-    /// Drains every `interval`, while a timer arrives that is `delay` ahead.
-    fn after_drains(interval: u64, delay: Option<u64>) -> Pacing {
-        let mut pacing = Pacing::new(TICK);
-        for now in (1..=2 * u64::from(DUE_ARRIVAL_STREAK)).map(|drain| drain * interval) {
-            pacing.note_drain(now, delay.map(|delay| now + delay));
-        }
-        pacing
+    /// What each sleep is planned for, when one comes every `interval` with an earlier deadline.
+    fn sleeps(interval: u64) -> Vec<u64> {
+        let mut pacing = Pacing::new(RECHECK);
+        let turns = 0..=u64::from(EARLIER_DEADLINE_STREAK);
+        turns.map(|turn| pacing.sleep_until(turn * interval, FAR - turn)).collect()
     }
 
     #[test]
-    fn only_quick_drains_during_which_due_timers_arrive_are_right_behind_a_caller() {
-        assert!(after_drains(1_000, Some(0)).is_right_behind_a_caller());
-        assert!(!after_drains(TICK, Some(0)).is_right_behind_a_caller());
-        assert!(!after_drains(1_000, Some(TICK)).is_right_behind_a_caller());
-        assert!(!after_drains(1_000, None).is_right_behind_a_caller());
-    }
-
-    #[test]
-    fn a_pause_ends_the_streak_and_holds_no_timer_for_a_tick() {
-        let now = 10 * TICK;
-        for next_due in [0, now - TICK / 3, now, now + TICK, u64::MAX] {
-            let mut pacing = after_drains(1_000, Some(0));
-            assert!(pacing.pause_for_callers(now, next_due) - next_due < TICK);
-            assert!(!pacing.is_right_behind_a_caller());
-        }
+    fn only_a_quick_streak_of_earlier_deadlines_shortens_a_sleep() {
+        assert_eq!(sleeps(10), [FAR, FAR - 1, FAR - 2, FAR - 3, 40 + RECHECK]);
+        assert_eq!(sleeps(2 * RECHECK), [FAR, FAR - 1, FAR - 2, FAR - 3, FAR - 4]);
     }
 }
