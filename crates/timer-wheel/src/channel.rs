@@ -9,7 +9,9 @@ use std::{fmt, io};
 use crossbeam_channel::{Receiver, Sender};
 use executor_core::contain;
 
-use crate::front::{Config, Host, Owner, Payload, Running, ThreadHost, TimerThread, Unparker};
+use crate::front::{
+    Config, Host, Owner, Payload, Running, ThreadExecutor, ThreadHost, TimerThread,
+};
 use crate::time::{Timeline, after};
 
 /// A thread that sends values on a channel when their deadlines come: never early, and in order of
@@ -38,7 +40,7 @@ pub struct Disconnected<T>(pub T);
 
 struct Outlet<T> {
     timeline: Timeline,
-    thread: Unparker,
+    thread: ThreadExecutor,
     /// Taken when the thread exits: a `Delivery` keeps the outlet alive, but not the channel.
     sender: Mutex<Option<Sender<T>>>,
     /// Set when a delivery has found the receiver gone.
@@ -137,7 +139,7 @@ impl<T: Send + 'static> Host for Outlet<T> {
     }
 
     fn is_polled(&self) -> bool {
-        self.thread.is_polled()
+        self.thread.has_worker()
     }
 }
 

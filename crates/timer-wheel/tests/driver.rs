@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, select};
-use timer_wheel::front::{Config, Host, Payload, Running, ThreadHost, TimerThread, Unparker};
+use timer_wheel::front::{Config, Host, Payload, Running, ThreadExecutor, ThreadHost, TimerThread};
 use timer_wheel::{Disconnected, Driver};
 
 const TICK: Duration = Duration::from_millis(1);
@@ -120,7 +120,7 @@ fn a_value_that_is_due_outlives_the_driver() {
     }
 }
 
-/// A thread that keeps up with a burst holds timers back to let the caller get ahead.
+/// The thread may be holding the last of them back, to serve several with one wake-up.
 #[test]
 fn every_value_of_a_due_burst_outlives_the_driver() {
     let mut rng = fastrand::Rng::with_seed(2);
@@ -149,7 +149,7 @@ fn values_that_a_long_tick_holds_back_outlive_the_driver() {
 
 /// Holds its thread up between a poll that found nothing and the sleep that follows.
 struct Paused {
-    thread: Unparker,
+    thread: ThreadExecutor,
     is_idle: Sender<()>,
     resume: Receiver<()>,
 }
@@ -160,7 +160,7 @@ impl Host for Paused {
     }
 
     fn is_polled(&self) -> bool {
-        self.thread.is_polled()
+        self.thread.has_worker()
     }
 }
 

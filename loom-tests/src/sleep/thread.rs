@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use executor_core::ThreadStart;
-use timer_wheel::front::{Config, Host, Payload, Running, ThreadHost, TimerThread, Unparker};
+use timer_wheel::front::{Config, Host, Payload, Running, ThreadExecutor, ThreadHost, TimerThread};
 
 use crate::harness::*;
 
@@ -13,7 +13,7 @@ const NOW: u64 = 1 << 40;
 
 /// A host whose clock stands still, so that only a wake-up ends the thread's sleep.
 struct StoppedClock {
-    thread: Unparker,
+    thread: ThreadExecutor,
     created: Instant,
     failures_left: AtomicUsize,
     token: Token,
@@ -25,7 +25,7 @@ impl Host for StoppedClock {
     }
 
     fn is_polled(&self) -> bool {
-        self.thread.is_polled()
+        self.thread.has_worker()
     }
 }
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use executor_core::contain;
-use timer_wheel::front::{Host, Owner, Payload, Running, Timers, Unparker};
+use timer_wheel::front::{Host, Owner, Payload, Running, ThreadExecutor, Timers};
 
 use super::event_count::EventCount;
 
 /// Who fires the timers of a clock's sleeps.
 pub(super) enum SleepHost {
-    System(Unparker),
+    System(ThreadExecutor),
     /// Whoever moves the clock. This tells `block_on` of a new deadline.
     Manual(Arc<EventCount>),
 }
@@ -26,7 +26,7 @@ impl Host for SleepHost {
 
     fn is_polled(&self) -> bool {
         match self {
-            Self::System(thread) => thread.is_polled(),
+            Self::System(thread) => thread.has_worker(),
             Self::Manual(_) => false,
         }
     }

@@ -182,8 +182,8 @@ impl Engine {
             return Err(error);
         };
         let inserted = self.timers().insert_handed_back(start.deadline().unwrap_or(0), payload);
-        let (owner, timer) = inserted.map_err(|NoMemory| ScheduleError::NoMemory)?;
-        let task = Unstarted::new(self, timer);
+        let owner = inserted.map_err(|NoMemory| ScheduleError::NoMemory)?;
+        let task = Unstarted::new(self, owner.timer().clone());
         let verdict = Scope::Pool(self).enter(|| contain(|| handler(task, error)));
         verdict.unwrap_or(Err(error)).map(|()| owner)
     }

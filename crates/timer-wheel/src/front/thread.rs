@@ -47,23 +47,23 @@ pub struct TimerThread<H: ThreadHost> {
     starting: Mutex<()>,
 }
 
-/// The host's way to its [`TimerThread`]. The host passes on the two calls of [`Host`] that have
-/// these names.
-pub struct Unparker(Arc<Executor<Infallible>>);
+/// The executor of a [`TimerThread`], which has no jobs. The host answers [`Host::wake_by`] and
+/// [`Host::is_polled`] with its `wake_by` and `has_worker`.
+pub type ThreadExecutor = Arc<Executor<Infallible>>;
 
-/// What the executor sees of the timers. It has no jobs besides them.
+/// What the executor sees of the timers.
 struct Worker<H: ThreadHost> {
     timers: Timers<H>,
-    executor: Arc<Executor<Infallible>>,
+    executor: ThreadExecutor,
 }
 
 impl<H: ThreadHost> TimerThread<H> {
     /// An empty set of timers, whose thread has yet to be [started](Self::start).
-    pub fn new(config: Config, host: impl FnOnce(Unparker) -> H) -> Self {
+    pub fn new(config: Config, host: impl FnOnce(ThreadExecutor) -> H) -> Self {
         let thread_name = H::THREAD_NAME.into();
         let threads = executor_core::Config { thread_name, ..executor_core::Config::new(1) };
         let executor = Arc::new(Executor::new(threads));
-        let timers = Timers::new(host(Unparker(Arc::clone(&executor))), config);
+        let timers = Timers::new(host(Arc::clone(&executor)), config);
         Self { worker: Worker { timers, executor }, starting: Mutex::new(()) }
     }
 
@@ -90,19 +90,6 @@ impl<H: ThreadHost> TimerThread<H> {
 impl<H: ThreadHost> Drop for TimerThread<H> {
     fn drop(&mut self) {
         self.worker.executor.close(&self.worker);
-    }
-}
-
-impl Unparker {
-    /// See [`Host::wake_by`].
-    #[inline]
-    pub fn wake_by(&self, time: u64) {
-        self.0.wake_by(time);
-    }
-
-    /// See [`Host::is_polled`].
-    pub fn is_polled(&self) -> bool {
-        self.0.has_worker()
     }
 }
 

@@ -3,9 +3,9 @@
 //! Sorting a batch takes a bounded time, and so does taking the least entry of all. Usually there
 //! are only one or two batches. Ten million timers with one deadline make a few thousand.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::mem;
+use std::{iter, mem};
 
 use crate::os;
 
@@ -13,7 +13,7 @@ use crate::os;
 const SPARES: usize = 8;
 
 /// What timers are ordered by: the deadline, then the sequence number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SortKey {
     pub(crate) deadline: u64,
     pub(crate) sequence: u64,
@@ -27,46 +27,26 @@ impl SortKey {
 }
 
 /// A timer, with the key that it had when it was sorted.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Entry {
     pub(crate) key: SortKey,
     pub(crate) id: u32,
 }
 
-/// Entries in falling order.
-#[derive(Default)]
-struct Batch(Vec<Entry>);
+/// Entries in falling order, behind the key of the last. So a heap has the least batch on top.
+type Batch = (Reverse<u128>, Vec<Entry>);
 
-impl Batch {
-    fn least(&self) -> Option<u128> {
-        self.0.last().map(|entry| entry.key.packed())
-    }
+/// The key of a batch's least entry. An empty batch comes after all others, since no sequence
+/// number reaches `u64::MAX`.
+#[inline]
+fn least(entries: &[Entry]) -> u128 {
+    entries.last().map_or(u128::MAX, |entry| entry.key.packed())
 }
-
-impl Ord for Batch {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.least().cmp(&self.least())
-    }
-}
-
-impl PartialOrd for Batch {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Batch {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Batch {}
 
 #[derive(Default)]
 pub(super) struct Sorted {
     /// The batch with the least entry. It is empty only if all are.
-    first: Batch,
+    first: Vec<Entry>,
     others: BinaryHeap<Batch>,
     /// The entries of the next batch.
     unsorted: Vec<Entry>,
@@ -98,15 +78,12 @@ impl Sorted {
         }
         self.len += self.unsorted.len();
         self.sort();
-        let mut batch = Batch(mem::take(&mut self.unsorted));
-        if self.first.0.is_empty() || batch > self.first {
-            mem::swap(&mut batch, &mut self.first);
+        if least(&self.unsorted) < least(&self.first) {
+            mem::swap(&mut self.unsorted, &mut self.first);
         }
-        if batch.0.is_empty() {
-            self.unsorted = batch.0;
-        } else {
-            self.others.push(batch);
-            self.unsorted = self.spares.pop().unwrap_or_default();
+        if !self.unsorted.is_empty() {
+            let batch = mem::replace(&mut self.unsorted, self.spares.pop().unwrap_or_default());
+            self.others.push((Reverse(least(&batch)), batch));
         }
     }
 
@@ -141,33 +118,30 @@ impl Sorted {
     }
 
     pub(super) fn peek(&self) -> Option<Entry> {
-        self.first.0.last().copied()
+        self.first.last().copied()
     }
 
     /// Removes the least entry. Returns a timer whose turn will come soon, to be prefetched.
     #[inline]
     pub(super) fn pop(&mut self) -> Option<u32> {
-        self.first.0.pop()?;
+        self.first.pop()?;
         self.len -= 1;
-        let upcoming = self.first.0.iter().nth_back(8).map(|entry| entry.id);
-        if self.others.peek().is_some_and(|other| self.first.0.is_empty() || *other > self.first) {
+        let upcoming = self.first.iter().nth_back(8).map(|entry| entry.id);
+        if self.others.peek().is_some_and(|&(Reverse(key), _)| key < least(&self.first)) {
             self.change_first();
         }
         upcoming
     }
 
     fn change_first(&mut self) {
-        if !self.first.0.is_empty() {
-            if let Some(mut other) = self.others.peek_mut() {
-                mem::swap(&mut *other, &mut self.first);
-            }
-            return;
-        }
-        let Batch(empty) = mem::replace(&mut self.first, self.others.pop().unwrap_or_default());
-        if self.spares.len() < SPARES {
-            self.spares.push(empty);
+        let (_, next) = self.others.pop().expect("another batch comes first");
+        let old = mem::replace(&mut self.first, next);
+        if !old.is_empty() {
+            self.others.push((Reverse(least(&old)), old));
+        } else if self.spares.len() < SPARES {
+            self.spares.push(old);
         } else {
-            os::discard(empty);
+            os::discard(old);
         }
     }
 
@@ -176,7 +150,7 @@ impl Sorted {
     }
 
     fn batches(&self) -> impl Iterator<Item = &[Entry]> {
-        [&self.first].into_iter().chain(&self.others).map(|batch| batch.0.as_slice())
+        iter::once(&self.first[..]).chain(self.others.iter().map(|(_, batch)| &batch[..]))
     }
 
     /// How many entries are due by `time`, and the latest of their deadlines. Only the first few
@@ -190,7 +164,7 @@ impl Sorted {
 
     pub(super) fn free_spares(&mut self) {
         if self.len == 0 {
-            self.spares.push(mem::take(&mut self.first.0));
+            self.spares.push(mem::take(&mut self.first));
             os::discard(mem::take(&mut self.others).into_vec());
         }
         self.spares.extend([&mut self.unsorted, &mut self.scratch].map(mem::take));

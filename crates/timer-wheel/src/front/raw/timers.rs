@@ -46,13 +46,9 @@ impl<H: Host> Timers<H> {
     }
 
     pub(super) fn of(timer: &Timer<H>) -> Option<Self> {
+        let Clones(clones) = &timer.shared().clones;
         let one_more = |clones: usize| clones.checked_add(1).filter(|_| clones > 0);
-        timer
-            .shared()
-            .clones
-            .0
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more)
-            .ok()?;
+        clones.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
         Some(Self { shared: timer.page().owner.cast() })
     }
 
@@ -94,7 +90,10 @@ impl<H: Host> Timers<H> {
     ///
     /// As for [`insert`](Self::insert).
     pub fn insert_queued<P: Payload<H>>(&self, payload: P) -> Result<Pair<H, P::Output>, NoMemory> {
-        self.fill_pair(State::Queued, 0, payload)
+        let owner = self.fill(State::Queued, 0, 2, payload)?;
+        // SAFETY: this is the second of the two references.
+        let timer = unsafe { Timer::from_raw(owner.timer().slot()) };
+        Ok((owner, timer))
     }
 
     /// Adds a timer that is [handed back](Self::hand_back_all) from the start.
@@ -106,21 +105,8 @@ impl<H: Host> Timers<H> {
         &self,
         deadline: u64,
         payload: P,
-    ) -> Result<Pair<H, P::Output>, NoMemory> {
-        self.fill_pair(State::HandedBack, deadline.min(NEVER), payload)
-    }
-
-    #[inline]
-    fn fill_pair<P: Payload<H>>(
-        &self,
-        state: State,
-        deadline: u64,
-        payload: P,
-    ) -> Result<Pair<H, P::Output>, NoMemory> {
-        let owner = self.fill(state, deadline, 2, payload)?;
-        // SAFETY: this is the second of the two references.
-        let timer = unsafe { Timer::from_raw(owner.timer().slot()) };
-        Ok((owner, timer))
+    ) -> Result<Owner<H, P::Output>, NoMemory> {
+        self.fill(State::HandedBack, deadline.min(NEVER), 1, payload)
     }
 
     #[inline(always)]
