@@ -115,7 +115,7 @@ fn tasks() -> Vec<Row> {
     let sleeps = row("sleeps", "sleeps", ASYNC_TIMERS).on_two_threads();
     let rows = [
         row("timeouts", "timeouts", ASYNC_TIMERS).cheap().on_two_threads(),
-        sleeps.clone().showing(Metric::P99Lateness),
+        sleeps.clone().showing(Metric::P99Lateness).against(&[Tokio]),
         sleeps,
     ];
     under("async tasks", rows)
