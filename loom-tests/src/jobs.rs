@@ -114,6 +114,16 @@ fn reschedule_is_not_lost_to_pause_or_resume() {
 }
 
 #[test]
+fn reschedule_does_not_put_off_run_now() {
+    model(2, || {
+        let (pool, clock, job) = job(Repeat::fixed_rate(SECOND));
+        race(|| assert!(job.run_now()), || assert!(job.task_ref().reschedule(5 * SECOND)));
+        assert_eq!(at_rest(&clock, &job), (1, Some(5 * SECOND)));
+        finish(pool);
+    });
+}
+
+#[test]
 fn a_second_reschedule_is_not_lost_to_the_end_of_a_run() {
     model(3, || {
         let (pool, clock, job) = job(Repeat::fixed_rate(SECOND));

@@ -23,7 +23,8 @@ pub enum ScheduleError {
     Full,
     /// A period, a delay between runs or a back-off is zero.
     ZeroPeriod,
-    /// The pool has no thread and could not start one, for this reason.
+    /// The pool has no thread and could not start one, for this reason. For a calendar it can also be
+    /// the system clock's thread.
     NoThread(io::ErrorKind),
     /// The operating system refused the memory for the task. The pool goes on.
     NoMemory,
@@ -35,7 +36,7 @@ impl fmt::Display for ScheduleError {
             Self::ShutDown => f.write_str("the pool is shut down"),
             Self::Full => f.write_str("the pool is full: it holds `max_tasks` tasks"),
             Self::ZeroPeriod => f.write_str("the period of a repeating task must not be zero"),
-            Self::NoThread(kind) => write!(f, "no worker thread could be started: {kind}"),
+            Self::NoThread(kind) => write!(f, "no thread could be started for the task: {kind}"),
             Self::NoMemory => f.write_str("the system refused to map memory for more tasks"),
         }
     }

@@ -10,8 +10,8 @@
 //! * the last run of each batch, which is any that no pending timer of that batch is known to follow.
 //!
 //! Runs start in order of deadline. So the last of a batch starts no sooner than the others and is
-//! due less than a batch after them: whatever held any of them up shows in its lateness too. Only
-//! if all its followers are cancelled after a run has been claimed does the sample stand in for it.
+//! due less than a batch after them: whatever held any of them up shows in its lateness too. The
+//! sample has to stand in for it only if its followers all leave the batch after it has been claimed.
 //!
 //! A manual clock is free to read, so there every run is measured.
 
@@ -145,7 +145,8 @@ impl Recorder {
 /// How long after their deadlines runs have started, by the pool's clock, since it was built.
 ///
 /// Where runs are dense, a sample of them stands for the rest. The worst is kept all the same, to
-/// within 5 ms. Spawned tasks have no deadline and do not count.
+/// within 5 ms, unless the tasks that were to follow the late run are all cancelled or moved during
+/// it. Spawned tasks have no deadline and do not count.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Lateness {
     /// The buckets that are not empty, rising, and their runs.

@@ -1,6 +1,6 @@
 //! A caller that stops in the middle of a call holds up nobody else.
 //!
-//! One thread schedules, moves, cancels and drops timers without pause. A signal freezes it at a
+//! One thread schedules, moves, cancels and drops timers and sleeps without pause. A signal freezes it at a
 //! random instruction, and while its handler waits, another thread uses the same pool.
 
 #![cfg(target_os = "linux")]
@@ -15,14 +15,14 @@ use std::os::unix::thread::JoinHandleExt;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, mpsc};
-use std::task::{Context, Waker};
+use std::task::{Context, Wake, Waker};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use fastrand::Rng;
 use scheduled_pool::{ScheduledPool, TaskHandle};
 
-use support::{HOUR, PATIENCE};
+use support::{HOUR, Latch, PATIENCE};
 
 /// For each of two pools.
 const FREEZES: usize = 500;
@@ -101,6 +101,7 @@ struct Progress {
 
 fn call_without_pause(pool: &ScheduledPool, progress: &Progress) {
     let (mut rng, mut timers) = (Rng::with_seed(1), Vec::<TaskHandle<()>>::new());
+    let mut sleep = pool.sleep(HOUR);
     while !progress.should_stop.load(Relaxed) {
         let delay = if rng.u8(..8) == 0 { Duration::from_micros(rng.u64(..300)) } else { HOUR };
         // The number of timers swells and ebbs, so that storage changes hands.
@@ -110,7 +111,7 @@ fn call_without_pause(pool: &ScheduledPool, progress: &Progress) {
             continue;
         }
         let index = rng.usize(..timers.len());
-        match rng.u8(..8) {
+        match rng.u8(..10) {
             0 => _ = timers[index].cancel(),
             1..4 => _ = timers[index].reschedule(delay),
             4 => {
@@ -118,6 +119,11 @@ fn call_without_pause(pool: &ScheduledPool, progress: &Progress) {
                 let mut polled =
                     pool.schedule(delay.min(Duration::from_micros(50)), || ()).unwrap();
                 let _ = Pin::new(&mut polled).poll(&mut Context::from_waker(Waker::noop()));
+            }
+            5 => sleep = pool.sleep(delay),
+            6 => {
+                sleep.reset(delay);
+                let _ = Pin::new(&mut sleep).poll(&mut Context::from_waker(Waker::noop()));
             }
             _ => drop(timers.swap_remove(index)),
         }
@@ -132,6 +138,20 @@ fn use_the_pool(pool: &ScheduledPool) {
     timers.extend([pool.schedule(4 * soon, || ()).unwrap(), pool.spawn(|| ()).unwrap()]);
     assert!(timers.into_iter().all(|timer| timer.join().is_ok()));
     pool.execute(|| ()).unwrap().join().unwrap();
+
+    let (mut sleep, woken) = (pool.sleep(HOUR), Arc::new(Woken(Latch::new(1))));
+    let waker = Waker::from(Arc::clone(&woken));
+    assert!(Pin::new(&mut sleep).poll(&mut Context::from_waker(&waker)).is_pending());
+    sleep.reset(soon);
+    woken.0.wait();
+}
+
+struct Woken(Latch);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.count_down();
+    }
 }
 
 #[test]

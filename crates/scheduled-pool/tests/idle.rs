@@ -8,30 +8,26 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, thread};
 
-use scheduled_pool::{Next, Repeat, Run, ScheduledPool};
+use scheduled_pool::{Clock, Next, Repeat, Run, ScheduledPool};
 
 use support::{HOUR, eventually, ms, secs};
 
 const WORKERS: usize = 4;
 
-/// A started pool whose threads can be told from those of other tests.
-struct Watched {
-    pool: ScheduledPool,
-    name: &'static str,
+/// The threads whose names have this prefix, which tells them from those of other tests.
+struct Watched(&'static str);
+
+fn started_pool(name: &'static str) -> (ScheduledPool, Watched) {
+    let pool = ScheduledPool::builder().workers(WORKERS).thread_name(name).build().unwrap();
+    pool.prestart().unwrap();
+    eventually(|| Watched(name).statuses().len() == WORKERS);
+    (pool, Watched(name))
 }
 
 impl Watched {
-    fn new(name: &'static str) -> Self {
-        let pool = ScheduledPool::builder().workers(WORKERS).thread_name(name).build().unwrap();
-        pool.prestart().unwrap();
-        let watched = Self { pool, name };
-        eventually(|| watched.statuses().len() == WORKERS);
-        watched
-    }
-
     /// Each thread's directory in `/proc`.
     fn threads(&self) -> Vec<PathBuf> {
-        let prefix = format!("{}-", self.name);
+        let prefix = format!("{}-", self.0);
         let is_ours = |thread: &PathBuf| {
             fs::read_to_string(thread.join("comm")).is_ok_and(|name| name.starts_with(&prefix))
         };
@@ -84,27 +80,27 @@ impl Watched {
 /// without a timeout rules out every interval.
 #[test]
 fn an_empty_pool_never_wakes() {
-    let watched = Watched::new("empty");
+    let (_pool, watched) = started_pool("empty");
     watched.assert_falls_silent();
     assert_eq!(watched.untimed_waits(), WORKERS);
 }
 
 #[test]
 fn a_pool_whose_tasks_have_all_run_goes_back_to_sleep_for_good() {
-    let watched = Watched::new("emptied");
-    watched.pool.schedule(ms(1), || ()).unwrap().wait();
-    watched.pool.spawn(|| ()).unwrap().wait();
+    let (pool, watched) = started_pool("emptied");
+    pool.schedule(ms(1), || ()).unwrap().wait();
+    pool.spawn(|| ()).unwrap().wait();
     eventually(|| watched.untimed_waits() == WORKERS);
 }
 
 #[test]
 fn far_timers_cause_no_wake_ups() {
-    let watched = Watched::new("far");
+    let (pool, watched) = started_pool("far");
     for n in 0..100_000 {
-        watched.pool.schedule(HOUR + ms(n), || ()).unwrap();
+        pool.schedule(HOUR + ms(n), || ()).unwrap();
     }
-    watched.pool.schedule(Duration::MAX, || ()).unwrap();
-    watched.pool.schedule(ms(1), || ()).unwrap().wait();
+    pool.schedule(Duration::MAX, || ()).unwrap();
+    pool.schedule(ms(1), || ()).unwrap().wait();
     watched.assert_falls_silent();
     // One worker waits for the first deadline, which also shows that a timeout is noticed.
     assert!(watched.untimed_waits() < WORKERS);
@@ -112,10 +108,10 @@ fn far_timers_cause_no_wake_ups() {
 
 #[test]
 fn cancelled_and_postponed_timers_do_not_keep_waking_the_pool() {
-    let watched = Watched::new("stale");
-    let schedule = |n: u64| watched.pool.schedule(secs(1) + ms(50 * n), || ()).unwrap();
+    let (pool, watched) = started_pool("stale");
+    let schedule = |n: u64| pool.schedule(secs(1) + ms(50 * n), || ()).unwrap();
     let timers: Vec<_> = (0..2_000).map(schedule).collect();
-    watched.pool.execute(|| ()).unwrap().wait();
+    pool.execute(|| ()).unwrap().wait();
     for pair in timers.chunks(2) {
         pair[0].cancel();
         pair[1].reschedule(HOUR);
@@ -126,10 +122,20 @@ fn cancelled_and_postponed_timers_do_not_keep_waking_the_pool() {
 #[test]
 fn wake_ups_follow_a_500_ms_series_and_not_the_ticks() {
     const RUNS: u64 = 4;
-    let watched = Watched::new("series");
+    let (pool, watched) = started_pool("series");
     let before = watched.sleeps();
     let body = |run: &Run| if run.number() < RUNS { Next::Continue } else { Next::Stop(()) };
-    watched.pool.schedule_repeating(Repeat::fixed_rate(ms(500)), body).unwrap().wait();
+    pool.schedule_repeating(Repeat::fixed_rate(ms(500)), body).unwrap().wait();
     let sleeps = watched.sleeps() - before;
     assert!((1..=10 * RUNS).contains(&sleeps), "{sleeps} wake-ups in 2,000 ticks");
+}
+
+#[test]
+fn the_system_clocks_thread_sleeps_until_the_next_deadline() {
+    let (clock, watched) = (Clock::system(), Watched("system-clock"));
+    let mut sleeps: Vec<_> = (0..10_000).map(|n| clock.sleep(HOUR + ms(n))).collect();
+    sleeps.extend((0..1_000).map(|n| clock.sleep(secs(1) + ms(100 * n))));
+    sleeps.truncate(10_000);
+    eventually(|| watched.threads().len() == 1);
+    watched.assert_falls_silent();
 }

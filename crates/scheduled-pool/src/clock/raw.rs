@@ -1,13 +1,15 @@
 //! A clock in the wheel's units. This is the one file that tells the two kinds apart.
 
+use std::io;
 use std::time::{Duration, Instant, SystemTime};
 
-use timer_wheel::front::{Config, NEVER, Timeline, nanos};
+use timer_wheel::front::{Config, NEVER, Timeline, Timers, nanos};
 
 use super::manual::{AttachedPool, ManualClock};
-use super::sleeps::SleepTimer;
+use super::sleeps::{SleepHost, SleepTimer};
 use super::system;
 use super::wall::WallReading;
+use crate::error::ScheduleError;
 
 /// A clock whose times are nanoseconds on its [`Timeline`].
 #[derive(Clone, Debug)]
@@ -77,11 +79,26 @@ impl RawClock {
 
 /// What a sleep asks of its clock.
 impl RawClock {
+    /// Panics if the sleeps have no thread and none can be started, or if there is no memory.
     #[inline]
     pub(crate) fn insert_sleep(&self, deadline: u64, now: u64) -> SleepTimer {
+        let timers = self.sleeps().unwrap_or_else(|cause| {
+            panic!("the system clock could not start the thread that wakes sleeps: {cause}")
+        });
+        SleepTimer::insert(timers, deadline, now).unwrap_or_else(|cause| panic!("{cause}"))
+    }
+
+    /// Starts the thread and maps the memory that a first sleep needs, for a caller that can fail.
+    pub(crate) fn prepare_sleep(&self, now: u64) -> Result<(), ScheduleError> {
+        let timers = self.sleeps().map_err(|cause| ScheduleError::NoThread(cause.kind()))?;
+        SleepTimer::insert(timers, NEVER, now).map(drop).or(Err(ScheduleError::NoMemory))
+    }
+
+    #[inline]
+    fn sleeps(&self) -> io::Result<&Timers<SleepHost>> {
         match self {
-            Self::System => SleepTimer::insert(system::sleeps(), deadline, now),
-            Self::Manual(clock) => SleepTimer::insert(clock.sleeps(), deadline, now),
+            Self::System => system::sleeps(),
+            Self::Manual(clock) => Ok(clock.sleeps()),
         }
     }
 
@@ -124,15 +141,13 @@ impl RawClock {
         }
     }
 
-    /// The wheel's answer to an idle worker, as the executor is to see it. An answer that is due
-    /// already asks for another poll at once, by either clock.
+    /// The wheel's answer to an idle worker, as the executor is to see it. By a manual clock the
+    /// worker watches no deadline, so it stays awake if anything is due at its last look.
     pub(crate) fn idle(&self, next_due: u64, wake_at: u64) -> (u64, Option<Instant>) {
-        let next_due = self.for_executor(next_due);
-        let wake_at = match self {
-            Self::System => wake_at,
-            Self::Manual(_) => next_due,
-        };
-        (next_due, self.timeline().alarm(wake_at))
+        match self {
+            Self::System => (next_due, system::timeline().alarm(wake_at)),
+            Self::Manual(_) => (u64::MAX, None),
+        }
     }
 
     /// A pool has published a deadline and passed a fence.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use executor_core::contain;
-use timer_wheel::front::{Host, Owner, Payload, Running, ThreadExecutor, Timers};
+use timer_wheel::front::{Host, NoMemory, Owner, Payload, Running, ThreadExecutor, Timers};
 
 use super::event_count::EventCount;
 
@@ -52,8 +52,12 @@ pub(crate) struct SleepTimer(Owner<SleepHost, ()>);
 impl SleepTimer {
     /// Passes a `SeqCst` fence after it has published the deadline.
     #[inline]
-    pub(super) fn insert(timers: &Timers<SleepHost>, deadline: u64, now: u64) -> Self {
-        Self(timers.insert(deadline, now, Empty).unwrap_or_else(|cause| panic!("{cause}")))
+    pub(super) fn insert(
+        timers: &Timers<SleepHost>,
+        deadline: u64,
+        now: u64,
+    ) -> Result<Self, NoMemory> {
+        timers.insert(deadline, now, Empty).map(Self)
     }
 
     /// Is ready once the timer has fired. Only the waker of the latest call is kept.

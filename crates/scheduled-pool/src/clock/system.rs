@@ -1,5 +1,6 @@
-//! The system's clock: the only state that the whole process shares.
+//! The system's clock, whose timeline and sleeps the whole process shares.
 
+use std::io;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -20,13 +21,11 @@ pub(super) fn timeline() -> &'static Timeline {
     &TIMELINE
 }
 
-/// The timers of the sleeps. Panics if they have no thread and none can be started.
+/// The timers of the sleeps, once they have a thread.
 #[inline]
-pub(super) fn sleeps() -> &'static Timers<SleepHost> {
-    if let Err(cause) = THREAD.start() {
-        panic!("the system clock could not start the thread that wakes sleeps: {cause}");
-    }
-    THREAD.timers()
+pub(super) fn sleeps() -> io::Result<&'static Timers<SleepHost>> {
+    THREAD.start()?;
+    Ok(THREAD.timers())
 }
 
 impl ThreadHost for SleepHost {

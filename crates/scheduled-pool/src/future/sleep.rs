@@ -81,6 +81,9 @@ impl Sleep {
     }
 
     /// As [`reset`](Self::reset), to a time on the sleep's clock.
+    ///
+    /// Postponing a long sleep this way reads no clock. If both deadlines have only just passed, the
+    /// sleep therefore ends when it is woken, and not at the next poll.
     #[inline]
     pub fn reset_at(&mut self, deadline: Instant) {
         let deadline = self.clock.timeline().time(deadline);

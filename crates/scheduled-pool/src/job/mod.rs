@@ -115,8 +115,8 @@ impl Job {
 
     /// The job's task: to wait for its end, or to know it in a hook.
     ///
-    /// Its [`reschedule`](TaskRef::reschedule) sets the plan's next run, and does not end a pause.
-    /// It can also put off a run from `run_now` that is still waiting for a worker.
+    /// Its [`reschedule`](TaskRef::reschedule) sets the plan's next run, and neither ends a pause
+    /// nor puts off a run from `run_now`.
     pub fn task_ref(&self) -> TaskRef {
         self.task.clone()
     }

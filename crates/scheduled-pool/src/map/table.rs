@@ -244,3 +244,38 @@ fn insert_reserved<K, V>(
 ) -> OccupiedEntry<'_, Entry<K, V>> {
     part.insert_unique(hash, entry, |_| unreachable!("room was reserved for the entry"))
 }
+
+#[cfg(all(test, not(scheduled_pool_loom)))]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::ScheduledPool;
+
+    fn buckets(table: &Table<u32, ()>) -> usize {
+        match table {
+            Table::Whole(part) => part.num_buckets(),
+            Table::Split { parts, .. } => parts.iter().map(Part::num_buckets).sum(),
+        }
+    }
+
+    #[test]
+    fn the_buckets_follow_the_entries_up_and_down() {
+        let (pool, hasher) = (ScheduledPool::new(1), RandomState::new());
+        let mut table = Table::default();
+        let assert_fits = |table: &Table<u32, ()>| {
+            let parts = if table.len() > MERGE_LEN { PARTS } else { 1 };
+            assert!(buckets(table) <= (table.len() + parts) * MAX_BUCKETS_PER_ENTRY);
+        };
+        for key in 0..20_000 {
+            let (hash, timer) = (hasher.hash_one(key), pool.schedule(Duration::MAX, || ()));
+            table.reserve_one(hash, &hasher);
+            table.insert(hash, Entry { key, value: (), timer: timer.unwrap() });
+            assert_fits(&table);
+        }
+        for key in 0..20_000 {
+            table.remove(hasher.hash_one(key), |entry| entry.key == key, &hasher).unwrap();
+            assert_fits(&table);
+        }
+    }
+}

@@ -106,8 +106,8 @@ impl Repeat {
     /// Runs at the points that a cron expression names in a time zone. It needs the feature `cron`.
     ///
     /// `expression` has crontab's five fields, or six with seconds first, or is a macro such as
-    /// `@daily`. `zone` is an IANA name or `UTC`. `docs/calendars.md` has the syntax, and the rules
-    /// for daylight saving.
+    /// `@daily`. `zone` is an IANA name or `UTC`. In the repository, `docs/calendars.md` has the
+    /// syntax, and the rules for daylight saving.
     ///
     /// * The first run is at the first point after now, or after the time given by
     ///   [`first_after`](Self::first_after) or [`first_at`](Self::first_at).

@@ -1,6 +1,5 @@
 //! A series whose deadline is decided by a [`Steering`]: a job, or any series on a calendar.
 
-use std::io;
 use std::sync::Arc;
 
 use executor_core::contain;
@@ -10,13 +9,12 @@ use super::run::{End, Turn};
 use super::series::{Ran, end, is_forbidden, make_run, rearm};
 use super::steering::State;
 use super::{Body, Steering};
-use crate::clock::Clock;
 use crate::engine::control::is_stopping;
 use crate::engine::{
     Bare, Engine, OnRefusal, Output, Owner, PanicPayload, Shared, Start, Wrap, decorate,
 };
 use crate::error::ScheduleError;
-use crate::repeat::{Next, WALL_CLOCK_CHECK};
+use crate::repeat::Next;
 use crate::sync::MutexGuard;
 
 struct Steered<B, W> {
@@ -45,11 +43,11 @@ pub(crate) fn submit_steered<B: Body>(
         let state = steering.lock();
         (state.deadline(), state.follows_wall_clock())
     };
-    // The first sleep starts the clock's thread, and panics with the cause if it cannot.
-    let try_a_sleep = || drop(Clock(engine.shared().clock.clone()).sleep(WALL_CLOCK_CHECK));
-    if follows_wall_clock && contain(try_a_sleep).is_none() {
-        contain(|| drop(body));
-        return Err(ScheduleError::NoThread(io::ErrorKind::Other));
+    if follows_wall_clock {
+        if let Err(error) = engine.shared().clock.prepare_sleep(now) {
+            contain(|| drop(body));
+            return Err(error);
+        }
     }
 
     let (start, on_refusal) = (Start::At { deadline, now }, OnRefusal::AskHandler);
@@ -71,6 +69,7 @@ impl<B: Body, W: Wrap> Payload<Shared> for Steered<B, W> {
     type Output = Output<B::Output>;
 
     const REPEATS: bool = true;
+    const REPORTS_MOVES: bool = true;
 
     fn type_name() -> &'static str {
         B::type_name()

@@ -24,6 +24,10 @@
 //! timer for, and whoever holds the lock and finds another deadline takes that as the plan's next
 //! run. The holder moves the timer only from the deadline that it has seen, by compare-and-swap. If
 //! a `reschedule` comes between, that fails and the holder looks again, so none is overwritten.
+//!
+//! A move must not put off a run that `run_now` has asked for. While one waits, the steering is among
+//! the timer's waiters, so `reschedule` wakes it and it moves the timer back. It becomes a waiter
+//! before it looks at the timer, so it either sees the move or is woken by it.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -51,6 +55,8 @@ pub(crate) struct State {
     has_ended: bool,
     /// When `run_now` asked for a run that has not started yet.
     extra_run: Option<u64>,
+    /// Whether a [`MoveCheck`] is among the timer's waiters, or is being woken.
+    awaits_move: bool,
     running: Option<RunInProgress>,
     /// What the holders of the lock last set the timer for.
     armed_for: u64,
@@ -75,6 +81,7 @@ impl Steering {
             is_paused: false,
             has_ended: false,
             extra_run: None,
+            awaits_move: false,
             running: None,
             resumed_after_move: None,
             check: None,
@@ -100,6 +107,11 @@ impl Steering {
             state.notice_move(deadline);
         }
         let result = change(&mut state);
+        if state.extra_run.is_some() && !state.awaits_move {
+            state.awaits_move = true;
+            let check = MoveCheck { steering: Arc::clone(self), timer: timer.clone() };
+            timer.add_waiter(&Waker::from(Arc::new(check)));
+        }
         let was_moved = state.move_timer(timer);
         self.plan_check(&mut state, timer);
         let waits_for_ever = state.waits_for_ever(timer);
@@ -152,6 +164,18 @@ impl Wake for WallClockCheck {
             state.check = None;
             state.schedule.check_wall_clock(&self.timer.host().clock);
         });
+    }
+}
+
+/// The waker that `reschedule` wakes. So does the timer's end, which breaks the circle of references.
+struct MoveCheck {
+    steering: Arc<Steering>,
+    timer: Timer,
+}
+
+impl Wake for MoveCheck {
+    fn wake(self: Arc<Self>) {
+        self.steering.steer(&self.timer, |state| state.awaits_move = false);
     }
 }
 

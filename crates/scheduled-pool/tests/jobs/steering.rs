@@ -172,6 +172,18 @@ fn reschedule_moves_the_plan_but_does_not_end_a_pause() {
 }
 
 #[test]
+fn reschedule_does_not_put_off_a_run_now_that_waits_for_a_worker() {
+    let office = Office::new();
+    let job = office.job(every(10));
+    office.play_until(1);
+    let blocker = block_worker(&office.pool);
+    assert!(job.run_now());
+    assert!([20, 30].into_iter().all(|delay| job.task_ref().reschedule(secs(delay))));
+    blocker.release();
+    assert_eq!(office.play_until(45), [0, 1, 31, 41]);
+}
+
+#[test]
 fn reschedule_during_a_run_and_run_now_both_hold() {
     let office = Office::new();
     let (job, gate) = office.running_job(every(10));

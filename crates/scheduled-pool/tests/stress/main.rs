@@ -11,6 +11,7 @@
 //! | `STRESS_FLAT_MEMORY` | `true` from 30 seconds | print resident memory, and fail if it grows |
 
 mod caller;
+mod jobs;
 #[cfg(feature = "map")]
 mod map;
 mod probe;
@@ -60,7 +61,8 @@ fn the_contract_holds_under_stress() {
         short_lived.close(rng);
         watchdog.send(Settings::long_lived()).unwrap();
         tasks += long_lived.play_round(rng);
-        rounds += 2;
+        tasks += jobs::play_round(rng);
+        rounds += 3;
         #[cfg(feature = "map")]
         {
             tasks += map::play_round(rng);

@@ -54,6 +54,16 @@ fn failed_start_panics_with_the_cause_and_a_later_call_starts_one_thread() {
         let message = panic.downcast::<String>().unwrap();
         assert!(message.contains("could not start") && message.contains("os error"), "{message}");
     }
+    #[cfg(feature = "cron")]
+    {
+        use scheduled_pool::{Repeat, ScheduleError};
+
+        let (pool, daily) = (ScheduledPool::new(1), Repeat::cron("@daily", "UTC").unwrap());
+        pool.prestart().unwrap();
+        let refusal = with_no_room_for_a_stack(|| pool.add_job("daily", daily, |_| Ok(())));
+        assert_eq!(refusal.err(), Some(ScheduleError::NoThread(std::io::ErrorKind::WouldBlock)));
+        assert_eq!((pool.jobs().len(), pool.stats().pending), (0, 0));
+    }
     assert_eq!(clock_threads(), 0);
 
     thread::scope(|scope| {

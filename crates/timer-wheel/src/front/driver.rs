@@ -112,8 +112,8 @@ impl<H: Host> Timers<H> {
     pub fn next_deadline(&self, limit: u64) -> Option<u64> {
         let shared = self.shared();
         let due_before = shared.next_due();
+        let mut role = shared.arena.lock();
         let first = loop {
-            let mut role = shared.arena.lock();
             let mut step = Step::new(shared, &mut role);
             // A poller may be staying awake for the old time, with others waiting until it has
             // polled. So only a poll makes `next_due` later.
@@ -123,7 +123,10 @@ impl<H: Host> Timers<H> {
             if let Ok(first) = first {
                 break first;
             }
+            drop(role);
+            role = self.lock_after_pollers();
         };
+        drop(role);
         shared.trim_if_unpolled();
         // Draining may have crowded a bucket, and a sleeping poller does not know of that upkeep.
         let due = shared.next_due();
@@ -280,6 +283,10 @@ impl<'a, H: Host> Step<'a, H> {
             batch_end = Some(last).filter(|_| pacing.is_worth_holding(count));
             // Looking ahead may have dropped the first.
             wheel.prune(&self.pages, &mut self.budget)?;
+        }
+        if self.upkeep_at() <= now {
+            // The steps above have crowded a bucket, or found a backlog.
+            return Ok(Poll::Again);
         }
         self.publish();
         let pacing = &mut self.driver.pacing;

@@ -67,6 +67,9 @@ pub trait Payload<H: Host>: Send + Sized + 'static {
     /// payload and the output must then be of size zero.
     const KEEPS_WAKER: bool = false;
 
+    /// Whether [`Timer::move_to`] wakes the timer's [waiters](Timer::add_waiter).
+    const REPORTS_MOVES: bool = false;
+
     /// Called by [`Claim::fire`].
     fn fire(run: Running<H, Self>);
 

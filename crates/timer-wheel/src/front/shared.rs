@@ -47,7 +47,7 @@ pub(super) struct Shared<H> {
     pub(super) inbox: CachePadded<Inbox>,
     /// When the driver next has work that the inbox's minimum deadline may not show.
     pub(super) driver_due: CachePadded<AtomicU64>,
-    /// Set by a poller that has found the role taken, so that a sweep gives way to it.
+    /// Set by a poller that has found the role taken, so that sweeps and `next_deadline` give way.
     pub(super) poller_is_waiting: CachePadded<AtomicBool>,
     pub(super) trim: TrimRequest,
     pub(super) clones: Clones,

@@ -90,8 +90,8 @@ impl<H: Host> Timers<H> {
     }
 
     /// A poller tries the role a few times and then sleeps. If we took it again at once after each
-    /// group, it could miss every time.
-    fn lock_after_pollers(&self) -> Role<'_, Driver> {
+    /// step, it could miss every time.
+    pub(super) fn lock_after_pollers(&self) -> Role<'_, Driver> {
         let Shared { poller_is_waiting, arena, .. } = self.shared();
         if poller_is_waiting.load(Ordering::Relaxed) {
             poller_is_waiting.store(false, Ordering::Relaxed);

@@ -341,3 +341,21 @@ fn timers_that_are_advanced_out_of_a_backlog_do_not_wait_for_it() {
     assert!(crowd.iter().step_by(1_000).all(|owner| owner.timer().move_to(deadline)));
     assert!(poller.timers.next_due() < deadline - 5 * MS);
 }
+
+#[test]
+fn a_poll_that_crowds_a_bucket_does_not_leave_its_upkeep_to_a_sleeper() {
+    let timers = Timers::new(Log::default(), Config::manual());
+    let (now, crowded_at) = (Timeline::ORIGIN, Timeline::ORIGIN + 11 * MS / 10);
+    let insert = |deadline| timers.insert(deadline, 0, Once(0, [])).unwrap();
+    let straggler = insert(now + 6 * MS / 10);
+    let _one_short: Vec<_> = (1..2 * SLICE).map(|_| insert(crowded_at)).collect();
+    // This brings them all into the wheel, and sorts only the straggler.
+    assert_eq!(timers.next_deadline(NEVER), Some(now + 6 * MS / 10));
+    assert!(straggler.timer().move_to(crowded_at));
+    let next_due = loop {
+        if let Poll::Idle { next_due, .. } = timers.poll(|| now) {
+            break next_due;
+        }
+    };
+    assert_eq!(next_due, crowded_at);
+}

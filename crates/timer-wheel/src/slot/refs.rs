@@ -189,9 +189,9 @@ impl Refs {
         self.0.fetch_or(WAITERS, Ordering::AcqRel);
     }
 
-    /// For a thread that has asked a run to stop. It writes to the word as `end` does, so either it
-    /// finds a waiter or that waiter sees the request.
-    pub(crate) fn announce_stop(&self) -> Snapshot {
+    /// For a thread that has asked a run to stop, or moved the timer. It writes to the word as `end`
+    /// does, so either it finds a waiter or that waiter sees the new state.
+    pub(crate) fn announce_change(&self) -> Snapshot {
         Snapshot(self.0.fetch_or(0, Ordering::AcqRel))
     }
 }

@@ -165,10 +165,15 @@ impl<H: Host> Timer<H> {
             // It has been re-armed since we last looked.
             StopRequest::Waiting => return self.cancel(),
         };
-        if self.header().refs.announce_stop().has_waiters() {
+        self.report_change();
+        cancel
+    }
+
+    #[cold]
+    fn report_change(&self) {
+        if self.header().refs.announce_change().has_waiters() {
             self.extend().wake_waiters();
         }
-        cancel
     }
 
     /// Gives a pending timer a new deadline, or a running series its next one. Returns `false` in
@@ -180,11 +185,15 @@ impl<H: Host> Timer<H> {
     /// re-arming the timer and marking it, so a timer that can have had either marks every move.
     #[inline]
     pub fn move_to(&self, deadline: u64) -> bool {
-        self.move_if(None, deadline)
+        let was_moved = self.move_if(None, deadline);
+        if was_moved && self.header().reports_moves() {
+            self.report_change();
+        }
+        was_moved
     }
 
     /// As [`move_to`](Self::move_to), but only if the timer is still in the state `old`. So it
-    /// overwrites no deadline that the caller has not seen.
+    /// overwrites no deadline that the caller has not seen. It wakes no waiter.
     pub fn move_from(&self, old: State, deadline: u64) -> bool {
         self.move_if(Some(old), deadline)
     }
@@ -227,8 +236,9 @@ impl<H: Host> Timer<H> {
         Some(SortKey { deadline, sequence })
     }
 
-    /// Has `waker` woken once, when the timer ends or is asked to stop. Check for either after this
-    /// call: what happened before it wakes nobody.
+    /// Has `waker` woken once, when the timer ends, is asked to stop, or
+    /// [reports a move](crate::front::Payload::REPORTS_MOVES). Check for those after this call: what
+    /// happened before it wakes nobody.
     pub fn add_waiter(&self, waker: &Waker) {
         let waker = waker.clone();
         self.extend().add_waiter(waker);
