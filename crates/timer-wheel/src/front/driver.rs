@@ -264,7 +264,7 @@ impl<'a, H: Host> Step<'a, H> {
     #[inline(never)]
     fn plan_sleep(&mut self) -> Result<Poll<H>, OutOfBudget> {
         let now = self.driver.now;
-        if self.upkeep_at() <= now {
+        if self.is_upkeep_due() {
             self.do_upkeep()?;
             return Ok(Poll::Again);
         }

@@ -18,7 +18,7 @@
 //! thread sees that nobody polls and that the role is free. Either of them then trims, unless a third
 //! thread has taken the role, which will check in turn when it unlocks it.
 
-use super::driver::Step;
+use super::driver::{Driver, Step};
 use super::shared::Shared;
 use super::{Host, Timers};
 use crate::sync::{AtomicUsize, Ordering, SeqCstU64, fence};
@@ -122,16 +122,21 @@ impl<H: Host> Step<'_, H> {
         self.driver.wheel.upkeep_at().min(self.driver.upkeep.rounds_at)
     }
 
+    /// A compaction does not show in `upkeep_at` until `do_upkeep` has started it. Otherwise a worker
+    /// that has just claimed a timer would wake another for it, which could take the first one's core.
+    pub(super) fn is_upkeep_due(&self) -> bool {
+        let Driver { wheel, now, .. } = &*self.driver;
+        self.upkeep_at() <= *now || wheel.needs_compaction(self.shared.arena.allocated())
+    }
+
     /// Due timers come first. But when every reading of the clock finds some, upkeep would never
     /// have a turn, so it takes one at every second reading.
     pub(super) fn catch_up_on_upkeep(&mut self) -> Result<(), OutOfBudget> {
-        let timers = self.shared.arena.allocated();
-        self.driver.wheel.note_timers(timers);
         if self.driver.upkeep.delay == 0 {
             // Only a manual clock has no delay, and nobody is late by a clock that stands still.
-            self.driver.wheel.drop_dead_sorted(&self.pages, timers);
+            self.driver.wheel.drop_dead_sorted(&self.pages, self.shared.arena.allocated());
         }
-        let is_due = self.upkeep_at() <= self.driver.now;
+        let is_due = self.is_upkeep_due();
         if is_due && self.driver.upkeep.is_behind {
             return self.do_upkeep();
         }
@@ -144,6 +149,7 @@ impl<H: Host> Step<'_, H> {
     pub(super) fn do_upkeep(&mut self) -> Result<(), OutOfBudget> {
         self.budget.check()?;
         self.driver.upkeep.is_behind = false;
+        self.driver.wheel.note_timers(self.shared.arena.allocated());
         let now = self.driver.now;
         if self.backlog_at() <= now {
             let first_page = self.driver.upkeep.backlog.page().unwrap_or(0);

@@ -338,9 +338,16 @@ impl Hierarchy {
         self.next_cascade = self.crowded.values().copied().min().unwrap_or(u64::MAX);
     }
 
-    /// Starts a compaction if most entries must be dead, given that at most `timers` exist.
+    /// Whether most entries must be dead, given that at most `timers` exist.
+    #[inline]
+    pub(crate) fn needs_compaction(&self, timers: usize) -> bool {
+        is_mostly_dead(self.generations[self.current].chunks.len(), timers)
+    }
+
+    /// Starts a compaction if one is needed.
+    #[inline]
     pub(crate) fn note_timers(&mut self, timers: usize) {
-        if is_mostly_dead(self.generations[self.current].chunks.len(), timers) {
+        if self.needs_compaction(timers) {
             self.start_compaction();
         }
     }
