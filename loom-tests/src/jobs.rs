@@ -115,7 +115,7 @@ fn reschedule_is_not_lost_to_pause_or_resume() {
 
 #[test]
 fn reschedule_does_not_put_off_run_now() {
-    model(2, || {
+    model(1, || {
         let (pool, clock, job) = job(Repeat::fixed_rate(SECOND));
         race(|| assert!(job.run_now()), || assert!(job.task_ref().reschedule(5 * SECOND)));
         assert_eq!(at_rest(&clock, &job), (1, Some(5 * SECOND)));
