@@ -347,8 +347,10 @@ fn a_poll_that_crowds_a_bucket_does_not_leave_its_upkeep_to_a_sleeper() {
     let timers = Timers::new(Log::default(), Config::manual());
     let (now, crowded_at) = (Timeline::ORIGIN, Timeline::ORIGIN + 11 * MS / 10);
     let insert = |deadline| timers.insert(deadline, 0, Once(0, [])).unwrap();
-    let straggler = insert(now + 6 * MS / 10);
+    // The wheel starts at the driver's first reading of the clock.
+    assert!(matches!(timers.poll(|| now), Poll::Idle { .. }));
     let _one_short: Vec<_> = (1..2 * SLICE).map(|_| insert(crowded_at)).collect();
+    let straggler = insert(now + 6 * MS / 10);
     // This brings them all into the wheel, and sorts only the straggler.
     assert_eq!(timers.next_deadline(NEVER), Some(now + 6 * MS / 10));
     assert!(straggler.timer().move_to(crowded_at));
