@@ -1,7 +1,7 @@
 //! A caller that stops in the middle of a call holds up nobody else.
 //!
-//! One thread schedules, moves, cancels and drops timers and sleeps without pause. A signal freezes it at a
-//! random instruction, and while its handler waits, another thread uses the same pool.
+//! One thread schedules, moves, cancels and drops timers and sleeps without pause. A signal freezes
+//! it at a random instruction, and while its handler waits, another thread uses the same pool.
 
 #![cfg(target_os = "linux")]
 

@@ -123,7 +123,8 @@ impl Sleep {
 
     #[inline]
     fn move_timer(&self, deadline: u64) -> bool {
-        self.timer.as_ref().is_some_and(|timer| timer.move_to(deadline))
+        let Some(timer) = &self.timer else { return false };
+        timer.move_to(deadline)
     }
 
     #[inline]

@@ -55,7 +55,7 @@ pub(crate) struct State {
     has_ended: bool,
     /// When `run_now` asked for a run that has not started yet.
     extra_run: Option<u64>,
-    /// Whether a [`MoveCheck`] is among the timer's waiters, or is being woken.
+    /// Whether a waker of ours is among the timer's waiters, or is being woken.
     awaits_move: bool,
     running: Option<RunInProgress>,
     /// What the holders of the lock last set the timer for.
@@ -109,8 +109,7 @@ impl Steering {
         let result = change(&mut state);
         if state.extra_run.is_some() && !state.awaits_move {
             state.awaits_move = true;
-            let check = MoveCheck { steering: Arc::clone(self), timer: timer.clone() };
-            timer.add_waiter(&Waker::from(Arc::new(check)));
+            timer.add_waiter(&self.waker(timer, |state, _| state.awaits_move = false));
         }
         let was_moved = state.move_timer(timer);
         self.plan_check(&mut state, timer);
@@ -141,8 +140,10 @@ impl Steering {
         }
         let clock = &timer.host().clock;
         while state.check.is_none() {
-            let check = WallClockCheck { steering: Arc::clone(self), timer: timer.clone() };
-            let waker = Waker::from(Arc::new(check));
+            let waker = self.waker(timer, |state, clock| {
+                state.check = None;
+                state.schedule.check_wall_clock(clock);
+            });
             let mut sleep = Clock(clock.clone()).sleep(WALL_CLOCK_CHECK);
             // It is ready only if the clock has just leapt, and then we take another.
             if Pin::new(&mut sleep).poll(&mut Context::from_waker(&waker)).is_pending() {
@@ -150,32 +151,25 @@ impl Steering {
             }
         }
     }
-}
 
-/// The waker of `State::check`. `State::end` breaks the circle of references.
-struct WallClockCheck {
-    steering: Arc<Steering>,
-    timer: Timer,
-}
-
-impl Wake for WallClockCheck {
-    fn wake(self: Arc<Self>) {
-        self.steering.steer(&self.timer, |state| {
-            state.check = None;
-            state.schedule.check_wall_clock(&self.timer.host().clock);
-        });
+    fn waker(self: &Arc<Self>, timer: &Timer, change: fn(&mut State, &RawClock)) -> Waker {
+        let (steering, timer) = (Arc::clone(self), timer.clone());
+        Waker::from(Arc::new(SteerOnWake { steering, timer, change }))
     }
 }
 
-/// The waker that `reschedule` wakes. So does the timer's end, which breaks the circle of references.
-struct MoveCheck {
+/// A waker that calls `steer`. It closes a circle of references, which the series' end breaks:
+/// `State::end` drops the wall clock's check, and the timer wakes its waiters.
+struct SteerOnWake {
     steering: Arc<Steering>,
     timer: Timer,
+    change: fn(&mut State, &RawClock),
 }
 
-impl Wake for MoveCheck {
+impl Wake for SteerOnWake {
     fn wake(self: Arc<Self>) {
-        self.steering.steer(&self.timer, |state| state.awaits_move = false);
+        let Self { steering, timer, change } = &*self;
+        steering.steer(timer, |state| change(state, &timer.host().clock));
     }
 }
 

@@ -46,6 +46,7 @@ pub(crate) fn owned_shard() -> Option<usize> {
     CURRENT.try_with(Cell::get).ok().filter(|&shard| shard < OWNED_SHARDS)
 }
 
+/// The shard of a thread that owns none so far. On its first call it takes one if any is left.
 #[cold]
 #[cfg_attr(scheduled_pool_loom, expect(clippy::modulo_one))]
 fn assign() -> usize {
