@@ -2,7 +2,8 @@
 //!
 //! A key is hashed once. The hash picks a `shard`, whose lock guards a `table` of entries. An entry
 //! holds the key, the value and the handle of its timer, which is an ordinary one-shot. The timer
-//! holds only the hash and the map's number in the `registry`. `timers` makes the calls into the pool.
+//! holds only the hash and the map's number in the `registry`. `timers` makes the calls into the pool,
+//! and `layouts` serves prefetching.
 //!
 //! # Why each value leaves exactly once, and never early
 //!
@@ -15,6 +16,8 @@
 //!    gets the lock, finds no entry with its handle, and does nothing.
 //! 4. A new timer that starts at once has to wait for the lock, and by then its entry holds it.
 
+mod hash;
+mod layouts;
 mod refused;
 mod registry;
 mod shard;
@@ -22,7 +25,7 @@ mod table;
 mod timers;
 
 use std::borrow::Borrow;
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,11 +34,12 @@ use std::{fmt, mem};
 use executor_core::contain;
 
 use crate::ScheduledPool;
+use hash::KeyHash;
 pub use refused::Refused;
 use registry::Registration;
 use shard::{Shard, Shards};
 use table::{Entry, Table};
-use timers::Scheduler;
+use timers::{Move, Scheduler};
 
 /// A concurrent map whose entries expire: pending requests by id, sessions, leases.
 ///
@@ -139,15 +143,16 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
     /// place under `max_tasks`, unless the key's timer has just started.
     pub fn insert(&self, key: K, value: V, delay: Duration) -> Result<Option<V>, Refused<K, V>> {
         let Inner { shards, registration, pool } = &*self.inner;
-        let hash = shards.hasher.hash_one(&key);
+        let hash = shards.hash(&key);
         let (shard, body) = (shards.get_or_init(hash), registration.timer_body(hash));
 
         let mut scheduler = Scheduler::new(pool);
         let mut table = shard.lock();
+        let start = timers::start_after(pool, delay);
         let Some(entry) = table.find_mut(hash, &key) else {
             // This can panic in a key's `Hash`, so it comes before there is a timer to undo.
-            table.reserve_one(hash, &shards.hasher);
-            return match scheduler.schedule(delay, body) {
+            table.reserve_one(hash, &shards.common);
+            return match scheduler.schedule(start, body) {
                 Ok(timer) => {
                     table.insert(hash, Entry { key, value, timer });
                     Ok(None)
@@ -155,7 +160,8 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
                 Err(error) => Err(Refused { key, value, error }),
             };
         };
-        if let Err(error) = scheduler.reschedule(&mut entry.timer, delay, body) {
+        let moved = timers::try_move(pool, &entry.timer, start);
+        if let Err(error) = scheduler.complete_move(moved, &mut entry.timer, start, body) {
             return Err(Refused { key, value, error });
         }
         let old_value = mem::replace(&mut entry.value, value);
@@ -171,7 +177,7 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        let hash = self.inner.shards.hasher.hash_one(key);
+        let hash = self.inner.shards.hash(key);
         let entry = self.inner.shards.remove(hash, |entry| entry.key.borrow() == key)?;
         timers::cancel(&entry.timer);
         contain(|| drop(entry.key));
@@ -189,17 +195,22 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        // The pool would refuse too, but would count a rejected task.
-        if self.inner.pool.is_shutdown() {
-            return false;
-        }
+        let Inner { registration, pool, .. } = &*self.inner;
         let Some((shard, hash)) = self.locate(key) else { return false };
-        let mut scheduler = Scheduler::new(&self.inner.pool);
+        let mut scheduler;
         let mut table = shard.lock();
+        let start = timers::start_after(pool, delay);
         let Some(entry) = table.find_mut(hash, key) else { return false };
-        scheduler
-            .reschedule(&mut entry.timer, delay, self.inner.registration.timer_body(hash))
-            .is_ok()
+        match timers::try_move(pool, &entry.timer, start) {
+            Move::Done => true,
+            // The pool would refuse a new timer too, but would count a rejected task.
+            Move::Failed if pool.is_shutdown() => false,
+            moved => {
+                scheduler = Scheduler::new(pool);
+                let body = registration.timer_body(hash);
+                scheduler.complete_move(moved, &mut entry.timer, start, body).is_ok()
+            }
+        }
     }
 
     /// A clone of a key's value. The deadline stays as it is.
@@ -244,8 +255,9 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> TimerMap<K, V> {
     }
 
     /// A key's shard and hash, unless that shard has never held a key.
-    fn locate<Q: Hash + ?Sized>(&self, key: &Q) -> Option<(&Shard<K, V>, u64)> {
-        let hash = self.inner.shards.hasher.hash_one(key);
+    #[inline]
+    fn locate<Q: Hash + ?Sized>(&self, key: &Q) -> Option<(&Shard<K, V>, KeyHash)> {
+        let hash = self.inner.shards.hash(key);
         Some((self.inner.shards.get(hash)?, hash))
     }
 

@@ -3,31 +3,38 @@
 //! A timer holds only a number. With a counted reference instead, each insertion and each removal
 //! would take one more atomic operation, and most timers are removed before they expire.
 
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, RwLock};
 
+use super::hash::KeyHash;
 use crate::sync::unpoisoned;
 
 /// Expires the entry that has this hash and the running task as its timer.
-type Expire = Arc<dyn Fn(u64) + Send + Sync>;
+type Expire = Arc<dyn Fn(KeyHash) + Send + Sync>;
 
 /// No users' code runs under this lock.
-static MAPS: RwLock<BTreeMap<u64, Expire>> = RwLock::new(BTreeMap::new());
-static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
+static MAPS: RwLock<BTreeMap<u32, Expire>> = RwLock::new(BTreeMap::new());
+/// It wraps. An old timer that so comes to another map finds no entry with its handle there.
+static NEXT_NUMBER: AtomicU32 = AtomicU32::new(0);
 
 /// A map's place in the registry. Once it is dropped, that map's timers do nothing.
-pub(super) struct Registration(u64);
+pub(super) struct Registration(u32);
 
 impl Registration {
-    pub(super) fn new(expire: impl Fn(u64) + Send + Sync + 'static) -> Self {
-        let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
-        unpoisoned(MAPS.write()).insert(number, Arc::new(expire));
-        Self(number)
+    pub(super) fn new(expire: impl Fn(KeyHash) + Send + Sync + 'static) -> Self {
+        let mut maps = unpoisoned(MAPS.write());
+        loop {
+            let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+            if let Entry::Vacant(place) = maps.entry(number) {
+                place.insert(Arc::new(expire));
+                return Self(number);
+            }
+        }
     }
 
     /// The body of a timer for a key with this hash.
-    pub(super) fn timer_body(&self, hash: u64) -> impl FnOnce() + Send + use<> {
+    pub(super) fn timer_body(&self, hash: KeyHash) -> impl FnOnce() + Send + use<> {
         let number = self.0;
         move || {
             let expire = unpoisoned(MAPS.read()).get(&number).cloned();

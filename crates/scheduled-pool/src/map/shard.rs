@@ -1,24 +1,23 @@
 //! The map's entries, in shards that each have a lock.
 
 use std::array;
-use std::hash::{Hash, RandomState};
+use std::hash::Hash;
 use std::ops::{Deref, DerefMut};
 use std::sync::OnceLock;
 
 use crossbeam_utils::CachePadded;
 use timer_wheel::front::{Guard, TryLock};
 
-use super::table::{Entry, Table};
+use super::hash::{KeyHash, SHARDS};
+use super::table::{Common, Entry, Table};
 use crate::sync::{AtomicUsize, Ordering};
-
-const SHARDS: usize = 64;
 
 type BoxedShard<K, V> = Box<CachePadded<Shard<K, V>>>;
 
 /// All of a map's entries. A shard is allocated for its first key.
 pub(super) struct Shards<K, V> {
     shards: [OnceLock<BoxedShard<K, V>>; SHARDS],
-    pub(super) hasher: RandomState,
+    pub(super) common: Common,
 }
 
 pub(super) struct Shard<K, V> {
@@ -36,15 +35,24 @@ pub(super) struct TableGuard<'a, K, V> {
 
 impl<K, V> Shards<K, V> {
     pub(super) fn new() -> Self {
-        Self { shards: array::from_fn(|_| OnceLock::new()), hasher: RandomState::new() }
+        Self { shards: array::from_fn(|_| OnceLock::new()), common: Common::default() }
     }
 
-    pub(super) fn get(&self, hash: u64) -> Option<&Shard<K, V>> {
-        Some(self.shards[index(hash)].get()?)
+    #[inline]
+    pub(super) fn hash<Q: Hash + ?Sized>(&self, key: &Q) -> KeyHash {
+        KeyHash::of(key, &self.common.hasher)
     }
 
-    pub(super) fn get_or_init(&self, hash: u64) -> &Shard<K, V> {
-        self.shards[index(hash)].get_or_init(|| {
+    /// The shard for a hash, unless it has never held a key.
+    #[inline]
+    pub(super) fn get(&self, hash: KeyHash) -> Option<&Shard<K, V>> {
+        self.common.layouts.prefetch::<Entry<K, V>>(hash);
+        Some(self.shards[hash.shard()].get()?)
+    }
+
+    pub(super) fn get_or_init(&self, hash: KeyHash) -> &Shard<K, V> {
+        self.common.layouts.prefetch::<Entry<K, V>>(hash);
+        self.shards[hash.shard()].get_or_init(|| {
             let shard = Shard { table: TryLock::default(), len: AtomicUsize::new(0) };
             Box::new(shard.into())
         })
@@ -57,20 +65,14 @@ impl<K, V> Shards<K, V> {
     /// Takes an entry out. The lock is free again by the time that the caller has it.
     pub(super) fn remove(
         &self,
-        hash: u64,
+        hash: KeyHash,
         is_wanted: impl Fn(&Entry<K, V>) -> bool,
     ) -> Option<Entry<K, V>>
     where
         K: Hash,
     {
-        self.get(hash)?.lock().remove(hash, is_wanted, &self.hasher)
+        self.get(hash)?.lock().remove(hash, is_wanted, &self.common)
     }
-}
-
-/// hashbrown uses the lowest bits and the highest, so this takes some from the middle.
-#[inline]
-fn index(hash: u64) -> usize {
-    (hash >> 32) as usize % SHARDS
 }
 
 impl<K, V> Shard<K, V> {

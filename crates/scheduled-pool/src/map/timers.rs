@@ -14,9 +14,6 @@ use crate::{ScheduleError, ScheduledPool, Status, TaskHandle, task};
 /// pool's last task, the canceller can be the one to run `on_terminated`, which may well drain the
 /// map. So declare the scheduler before the lock's guard: it is then dropped after the guard, and
 /// finishes such work with the lock free.
-///
-/// The clock is read under the lock. So of two calls for one key with the same delay, the one that
-/// takes effect last has the later deadline.
 pub(super) struct Scheduler<'a> {
     engine: &'a Engine,
     /// Whether it has counted itself as a task, which keeps the pool from terminating.
@@ -38,14 +35,13 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    /// Starts a timer. A scheduler serves one call of this or of `reschedule`.
+    /// Starts a timer. A scheduler serves one call of this or of `complete_move`.
     pub(super) fn schedule(
         &mut self,
-        delay: Duration,
+        start: Start,
         body: impl FnOnce() + Send + 'static,
     ) -> Result<TaskHandle<()>, ScheduleError> {
         let shared = self.engine.shared();
-        let start = Start::after(&shared.clock, delay);
         let count_this_call = || {
             if !self.is_counted.replace(true) {
                 shared.counters.count(Event::Accepted);
@@ -55,36 +51,24 @@ impl<'a> Scheduler<'a> {
         task::submit_once(self.engine, start, on_refusal, body).map(TaskHandle::new)
     }
 
-    /// Moves a timer, or puts a new one in its place if it has started or ended. After an error the
-    /// timer is as it was.
-    pub(super) fn reschedule(
+    /// Does what is left after [`try_move`]: if that failed, it puts a new timer in the old one's
+    /// place. After an error the timer is as it was.
+    pub(super) fn complete_move(
         &mut self,
+        moved: Move,
         handle: &mut TaskHandle<()>,
-        delay: Duration,
+        start: Start,
         body: impl FnOnce() + Send + 'static,
     ) -> Result<(), ScheduleError> {
-        if !self.try_move(handle.timer(), delay) {
-            let new = self.schedule(delay, body)?;
-            self.replaced = Some(std::mem::replace(handle, new));
+        match moved {
+            Move::Done => {}
+            Move::RacedShutdown => self.moved_in_shutdown = Some(handle.timer().clone()),
+            Move::Failed => {
+                let new = self.schedule(start, body)?;
+                self.replaced = Some(std::mem::replace(handle, new));
+            }
         }
         Ok(())
-    }
-
-    /// As `TaskHandle::reschedule`, except that it cancels nothing yet.
-    #[inline]
-    fn try_move(&mut self, timer: &Timer, delay: Duration) -> bool {
-        // With many keys the timer is seldom cached. Its miss overlaps the reading of the clock.
-        timer.prefetch();
-        let shared = self.engine.shared();
-        let deadline = shared.clock.after(delay);
-        if shared.lifecycle.flags().is_shut_down() {
-            return false;
-        }
-        let was_moved = timer.move_to(deadline);
-        if was_moved && shared.lifecycle.flags().is_shut_down() {
-            self.moved_in_shutdown = Some(timer.clone());
-        }
-        was_moved
     }
 }
 
@@ -99,6 +83,37 @@ impl Drop for Scheduler<'_> {
             shared.counters.count(Event::Left);
             shared.executor.work_left(self.engine);
         }
+    }
+}
+
+/// Reads the clock. Callers hold the shard's lock, so of two calls for one key with the same delay,
+/// the one that takes effect last has the later deadline. They search the table afterwards, so that
+/// the reading overlaps its cache misses.
+#[inline]
+pub(super) fn start_after(pool: &ScheduledPool, delay: Duration) -> Start {
+    Start::after(&pool.engine().shared().clock, delay)
+}
+
+/// What came of [`try_move`].
+#[must_use]
+pub(super) enum Move {
+    Done,
+    /// The timer was moved, and may have to be cancelled.
+    RacedShutdown,
+    /// The timer has started or ended, or the pool is shut down.
+    Failed,
+}
+
+/// As `TaskHandle::reschedule`, except that it cancels nothing yet.
+#[inline(always)]
+pub(super) fn try_move(pool: &ScheduledPool, handle: &TaskHandle<()>, start: Start) -> Move {
+    let Some(deadline) = start.deadline().filter(|_| !pool.is_shutdown()) else {
+        return Move::Failed;
+    };
+    match handle.timer().move_to(deadline) {
+        false => Move::Failed,
+        true if pool.is_shutdown() => Move::RacedShutdown,
+        true => Move::Done,
     }
 }
 
