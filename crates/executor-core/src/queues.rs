@@ -155,6 +155,7 @@ impl<J> Local<'_, J> {
         Some((job?, !self.deque.is_empty()))
     }
 
+    #[inline(always)]
     fn take_shared(&self) -> Option<J> {
         let Queues { shared, has_backlog, .. } = self.queues;
         if has_backlog.load(Ordering::Relaxed) {

@@ -31,15 +31,15 @@ impl SeqCstU64 {
         self.access(|word, order| word.fetch_min(value, order))
     }
 
-    pub(crate) fn fetch_or(&self, bits: u64) -> u64 {
-        self.access(|word, order| word.fetch_or(bits, order))
+    pub(crate) fn fetch_add(&self, value: u64) -> u64 {
+        self.access(|word, order| word.fetch_add(value, order))
     }
 
     /// Sets bits. Not writing when they are set already keeps the line in every core's cache.
     #[inline]
     pub(crate) fn set(&self, bits: u64) {
         if self.load() & bits != bits {
-            self.fetch_or(bits);
+            self.access(|word, order| word.fetch_or(bits, order));
         }
     }
 

@@ -32,7 +32,8 @@ impl Timeline {
     /// Reads the system's monotonic clock.
     #[inline]
     pub fn now(&self) -> u64 {
-        self.time(Instant::now())
+        // No process lives long enough for this to overflow.
+        ORIGIN + self.origin.elapsed().as_nanos() as u64
     }
 
     /// The number for `instant`.

@@ -46,7 +46,7 @@ fn slots_that_go_back_to_their_page_can_be_taken_by_another_thread() {
     model(2, || {
         let timers = timers();
         let mut owners: Vec<_> = (0..4).map(|_| insert(&timers, 'x', NEVER)).collect();
-        // A cache holds two.
+        // A cache holds two, so the third goes to its page.
         let overflow = owners.drain(..3);
         let ((), _a) = race(|| free(overflow), || insert(&timers, 'a', 10));
         let _rest = ['b', 'c'].map(|name| insert(&timers, name, 10));
@@ -59,11 +59,11 @@ fn slots_that_go_back_while_their_page_is_searched_are_not_lost() {
     model(2, || {
         let timers = timers();
         let queue = || timers.insert_queued(Once('x', Token::new())).unwrap().0;
-        let mut owners: Vec<_> = (0..4).map(|_| queue()).collect();
-        let overflow = owners.drain(..3);
-        let (_new, ()) = beside(queue, || free(overflow));
+        let owners: Vec<_> = (0..4).map(|_| queue()).collect();
+        let (_new, ()) = beside(queue, || free(owners));
         let pages = mapped_pages();
-        let _fill_every_page: Vec<_> = (2..2 * pages).map(|_| queue()).collect();
+        // One slot is in use, and two stay in the other thread's cache.
+        let _fill_every_page: Vec<_> = (3..2 * pages).map(|_| queue()).collect();
         assert_eq!(mapped_pages(), pages);
     });
 }
@@ -131,9 +131,9 @@ fn a_trim_that_is_owed_is_seen_by_the_sleeper_or_wakes_it() {
     model(5, || {
         let timers = timers();
         let mut owners = burst(&timers);
-        let overflow = owners.drain(..3);
+        let overflow = owners.drain(..4);
         let (sleeps_for, ()) = race(|| go_to_sleep(&timers), || free(overflow));
-        let was_made = mapped_pages() == 3;
+        let was_made = mapped_pages() == 2;
         assert!(was_made || sleeps_for == 0 || was_woken(&timers));
     });
 }
@@ -143,13 +143,13 @@ fn a_trim_that_is_owed_is_made_although_the_last_poller_leaves() {
     model(3, || {
         let timers = timers();
         let mut owners = burst(&timers);
-        let overflow = owners.drain(..3);
+        let overflow = owners.drain(..4);
         let leave = || {
             timers.host().is_polled.store(false, Relaxed);
             timers.stop_polling();
         };
         race(leave, || free(overflow));
-        assert_eq!(mapped_pages(), 3, "one of the four pages was free");
+        assert_eq!(mapped_pages(), 2, "two of the four pages were free");
     });
 }
 
@@ -159,9 +159,9 @@ fn a_trim_that_is_owed_is_made_although_a_sweep_was_in_the_way() {
         let timers = timers();
         let mut owners = burst(&timers);
         timers.host().is_polled.store(false, Relaxed);
-        let overflow = owners.drain(..3);
+        let overflow = owners.drain(..4);
         race(|| timers.find(|_, _| false), || free(overflow));
-        assert_eq!(mapped_pages(), 3, "one of the four pages was free");
+        assert_eq!(mapped_pages(), 2, "two of the four pages were free");
     });
 }
 
@@ -173,6 +173,17 @@ fn the_last_handle_or_the_last_clone_frees_everything() {
         let leave = move || a.timer().host().token.touch();
         race(leave, || drop(timers));
         assert_eq!(Token::live(), 0);
+    });
+}
+
+#[test]
+fn of_two_handles_on_one_page_the_later_frees_everything() {
+    model(5, || {
+        let timers = timers();
+        let [a, b] = ['a', 'b'].map(|name| insert(&timers, name, NEVER));
+        drop(timers);
+        race(|| drop(a), || drop(b));
+        assert_eq!((mapped_pages(), Token::live()), (0, 0));
     });
 }
 
@@ -230,8 +241,9 @@ fn a_slot_that_is_freed_while_the_caches_are_flushed_is_not_lost() {
         let mut owners = burst(&timers);
         let last = owners.pop().unwrap();
         assert!(cancel(&last));
-        // This requests a trim, and leaves one slot in the list that `last` will join.
-        free(owners.drain(..4));
+        // Another thread requests a trim, and we leave one slot in the list that `last` will join.
+        free(owners.pop());
+        beside(|| (), || free(owners.drain(..)));
         beside(|| drop(last), || fire(&timers, 0));
         drop((owners, timers));
         assert_eq!(mapped_pages(), 0);

@@ -11,13 +11,13 @@ fn queue(timers: &Timers) -> Owner {
 /// Fills the first page, and leaves a second one empty and waiting for a trim. This thread last
 /// took slots from the second, and will look there first.
 fn a_page_to_retire(timers: &Timers) -> [Owner; 2] {
-    let [a, b, c, d] = [(); 4].map(|()| queue(timers));
-    let replace_b = || {
-        // The third slot makes the cache overflow.
-        free([c, d, b]);
-        queue(timers)
+    let owners = [(); 4].map(|()| queue(timers));
+    let replace_first_page = || {
+        // The first two fill the cache, so the others go to their page.
+        free(owners);
+        [(); 2].map(|()| queue(timers))
     };
-    [a, beside(|| (), replace_b).1]
+    beside(|| (), replace_first_page).1
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::lock::TryLock;
 use crate::slot::{CLASSES, Header, Slot};
 use crate::sync::{AtomicPtr, AtomicUsize, Ordering, size};
 
-/// How many freed slots of one class a cache holds before they are flushed to their pages.
+/// How many freed slots of one class a cache holds. Further ones go to their pages.
 const CAPACITY: usize = size(32, 2);
 
 /// Stands in the head of a list that is closed. No slot has this address.

@@ -1,15 +1,16 @@
 //! The slot allocator.
 //!
-//! A free slot is a bit in its page's bitmap, or sits in a thread cache. Slots move between the two
-//! in batches, and only then is anything shared written to. Nobody waits.
+//! A free slot is a bit in its page's bitmap, or sits in a thread cache. A thread that frees about as
+//! many slots as it allocates stays within its cache, and writes to nothing shared. Nobody waits.
 //!
 //! # Rules
 //!
 //! 1. A page stays mapped while one of its slots is *allocated* (in use or in a cache), while a
 //!    thread that read its address from the table is pinned, and for the driver. Only the driver
 //!    retires a page, after it has taken all its slots.
-//! 2. `references` counts the allocated slots, plus one until the arena is closed. Whoever takes it
-//!    to zero frees the arena's owner. So a timer keeps its pool alive without touching a counter.
+//! 2. `references` counts the groups that have an allocated slot, plus one until the arena is closed.
+//!    Whoever takes it to zero frees the arena's owner. So a timer keeps its pool alive without
+//!    touching a counter.
 
 mod cache;
 mod page;
@@ -73,7 +74,7 @@ impl<D> Role<'_, D> {
     }
 }
 
-/// Slots that have gone back to their pages, and still count as references.
+/// Groups that have become wholly free, and still count as references.
 #[derive(Default)]
 #[must_use]
 pub(crate) struct Flushed {
@@ -100,9 +101,13 @@ impl<D> Arena<D> {
         Role { table: &self.table, guard: self.driver.lock() }
     }
 
-    /// About how many slots are allocated, and so at least how many timers there are.
-    pub(crate) fn allocated(&self) -> usize {
+    pub(crate) fn references(&self) -> usize {
         self.references.load(Ordering::Relaxed)
+    }
+
+    /// How many slots the groups in use have. There are no more timers than that.
+    pub(crate) fn allocated(&self) -> usize {
+        self.references() * GROUP
     }
 
     /// Takes a vacant slot. New pages will point at `owner`.
@@ -191,11 +196,12 @@ impl<D> Arena<D> {
         let _guard = epoch::pin();
         // SAFETY: the table is ours, and the pin keeps the page mapped (rule 1).
         let page = unsafe { descriptor.segment().page(descriptor.index()).map(|p| p.0.as_ref()) };
-        let taken = page.filter(|page| page.class == class).map_or(0, |page| page.take_free(list));
-        if taken > 0 {
-            self.references.fetch_add(taken, Ordering::Relaxed);
+        let Some(page) = page.filter(|page| page.class == class) else { return 0 };
+        let (slots, whole_groups) = page.take_free(list);
+        if whole_groups > 0 {
+            self.references.fetch_add(whole_groups, Ordering::Relaxed);
         }
-        taken
+        slots
     }
 
     /// Where the calling thread puts a slot that it frees. It is borrowed on its own, because the
@@ -209,22 +215,6 @@ impl<D> Arena<D> {
         &self.caches[current_shard()].freed[unsafe { Page::of(slot) }.class.index()]
     }
 
-    /// Flushes a slot that its [`freed_list`](Self::freed_list) has refused, and that list too.
-    ///
-    /// # Safety
-    ///
-    /// The caller owns `slot`, which is vacant and of this arena, and gives it up.
-    pub(crate) unsafe fn overflow(&self, slot: Slot) -> Flushed {
-        let mut flushed = Flushed::default();
-        // SAFETY: the caller's promise.
-        unsafe {
-            let mut slots = self.freed_list(slot).take();
-            slots.push(slot);
-            flush(slots, &mut flushed);
-        }
-        flushed
-    }
-
     /// Flushes the freed slots of every cache. The driver trims the pages afterwards.
     pub(crate) fn flush_caches(&self) {
         let lists = self.caches.iter().flat_map(|cache| &cache.freed);
@@ -236,7 +226,7 @@ impl<D> Arena<D> {
     fn flush_while_open(&self, slots: FreeList) {
         if !slots.is_empty() {
             let mut flushed = Flushed::default();
-            flush(slots, &mut flushed);
+            flushed.flush(slots);
             self.references.fetch_sub(flushed.references, Ordering::Relaxed);
         }
     }
@@ -253,7 +243,7 @@ impl<D> Arena<D> {
             let locals = unsafe { cache.local.with_unlocked(mem::take) };
             let freed = cache.freed.iter().map(SharedList::close);
             for slots in locals.map(|local| local.slots).into_iter().chain(freed) {
-                flush(slots, &mut flushed);
+                flushed.flush(slots);
             }
         }
         flushed
@@ -271,35 +261,43 @@ impl<D> Arena<D> {
     }
 }
 
-/// Puts slots back on their pages, with one atomic operation for neighbours in one group.
-fn flush(mut slots: FreeList, flushed: &mut Flushed) {
-    let mut next = slots.pop();
-    while let Some(first) = next {
-        // SAFETY: rule 1, until the bits are set below.
-        let page = unsafe { Page::of(first) };
-        let (group, mut bits) = page.locate(first);
-        loop {
-            flushed.references += 1;
-            next = slots.pop();
-            let on_page = next.filter(|&slot| Page::address_of(slot) == Page::address_of(first));
-            match on_page.map(|slot| page.locate(slot)) {
-                Some((same, bit)) if same == group => bits |= bit,
-                _ => break,
-            }
+impl Flushed {
+    fn flush(&mut self, mut slots: FreeList) {
+        while let Some(slot) = slots.pop() {
+            // SAFETY: the list owned it.
+            unsafe { self.flush_one(slot) };
         }
-        let (descriptor, class, (word, all)) = (page.descriptor, page.class, page.free_word(group));
-        let free = word.fetch_or(bits) | bits;
+    }
 
-        // SAFETY: the slots still count as references, so the table lives (rule 2).
+    /// Puts a slot back on its page. Unless that adds a reference to `self`, the arena may be freed at
+    /// any moment afterwards.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns `slot`, which is vacant, and gives it up.
+    #[inline(always)]
+    pub(crate) unsafe fn flush_one(&mut self, slot: Slot) {
+        // SAFETY: rule 1, until the bit is set below.
+        let page = unsafe { Page::of(slot) };
+        let (group, bit) = page.locate(slot);
+        let (descriptor, class, (word, all)) = (page.descriptor, page.class, page.free_word(group));
+        // SAFETY: rule 2, until the bit is set below. After that we use it only with a reference.
         let segment = unsafe { descriptor.segment() };
+
         // A visit for a few slots costs more than it finds, so up to an eighth may lie unused.
-        if free == all || free.count_ones() as usize >= GROUP / 8 {
+        // This cannot wait until the slot is back, when the table may be gone. If a thread takes the
+        // group in between, our slot is left as one of that eighth.
+        if word.load().count_ones() as usize >= GROUP / 8 {
             segment.note_free_slots(descriptor.index(), class);
         }
-        // The first page is kept, so that a small pool never has to wake for a trim.
-        if free == all && descriptor.number() > 0 {
-            segment.needs_trim.set(1 << descriptor.index());
-            flushed.needs_trim = true;
+        if word.fetch_add(bit) + bit == all {
+            self.references += 1;
+            segment.note_free_slots(descriptor.index(), class);
+            // The first page is kept, so that a small pool never has to wake for a trim.
+            if descriptor.number() > 0 {
+                segment.needs_trim.set(1 << descriptor.index());
+                self.needs_trim = true;
+            }
         }
     }
 }

@@ -4,6 +4,7 @@
 //! The header has two bitmaps with a bit for each slot. One word of each covers a *group* of slots.
 
 use std::array;
+use std::mem::offset_of;
 use std::ops::Range;
 use std::ptr::NonNull;
 
@@ -65,11 +66,26 @@ impl Slots {
             .then(|| Slot(unsafe { self.first.0.byte_add(index * self.bytes_each as usize) }))
     }
 
+    /// Starts loading a slot, and the words of the header that firing and freeing it will need.
+    /// Headers all compete for the same few sets of the cache, so they seldom stay there.
+    #[inline]
+    pub(super) fn prefetch_for_run(self, index: usize) {
+        let header = self.address(0).wrapping_sub(FIRST_SLOT);
+        os::prefetch(header);
+        os::prefetch(header.wrapping_add(offset_of!(PageHeader, free) + index / GROUP * 8));
+        let (mut line, end) = (self.address(index), self.address(index + 1));
+        while line < end {
+            os::prefetch(line);
+            line = line.map_addr(|address| (address | 63) + 1);
+        }
+    }
+
     pub(super) fn groups(self) -> usize {
         (self.len as usize).div_ceil(GROUP)
     }
 
     /// The bits of a group with every slot in it. The last group may be short.
+    #[inline]
     fn mask(self, group: usize) -> u64 {
         let slots = (self.len as usize).saturating_sub(group * GROUP).min(GROUP);
         u64::MAX.checked_shr(64 - slots as u32).unwrap_or(0)
@@ -144,6 +160,7 @@ impl Page {
 
 impl PageHeader {
     /// The group of one of this page's slots, and its bit in that group.
+    #[inline]
     pub(super) fn locate(&self, slot: Slot) -> (usize, u64) {
         let offset = slot.0.addr().get() % PAGE_BYTES - FIRST_SLOT;
         let index = ((offset as u64 * u64::from(self.reciprocal)) >> 32) as usize;
@@ -165,14 +182,16 @@ impl PageHeader {
         self.slots.mask(group) & !self.free.0[group].load()
     }
 
-    /// Moves about a group's worth of free slots to `list`, and returns how many.
-    pub(super) fn take_free(&self, list: &mut FreeList) -> usize {
+    /// Moves about a group's worth of free slots to `list`, and returns how many, and how many
+    /// of their groups were wholly free.
+    pub(super) fn take_free(&self, list: &mut FreeList) -> (usize, usize) {
         // Linking a slot can miss the cache, and taking the next group would wait for that.
-        let (mut taken, mut count) = ([0; MAX_GROUPS], 0);
+        let (mut taken, mut count, mut whole_groups) = ([0; MAX_GROUPS], 0, 0);
         for (group, bits) in taken.iter_mut().enumerate().take(self.slots.groups()) {
             *bits = self.free.0[group].take(u64::MAX);
-            count += bits.count_ones() as usize;
             if *bits != 0 {
+                count += bits.count_ones() as usize;
+                whole_groups += usize::from(*bits == self.slots.mask(group));
                 // Each of these slots would set its own bit when it is filled, so we set them all with
                 // one write. The driver passes over a dirty slot that holds no timer.
                 self.dirty.0[group].set(*bits);
@@ -191,11 +210,12 @@ impl PageHeader {
                 unsafe { list.push(slot) };
             }
         }
-        count
+        (count, whole_groups)
     }
 
     /// The word that the free slots of a group go back to, and its value once they all have. The
     /// caller's slots may be all that keeps the page mapped, so it must not use `self` afterwards.
+    #[inline]
     pub(super) fn free_word(&self, group: usize) -> (&SeqCstU64, u64) {
         (&self.free.0[group], self.slots.mask(group))
     }

@@ -10,7 +10,6 @@ use std::marker::PhantomData;
 use super::page::{GROUP, Ones, Page, PageHeader, Slots};
 use super::table::{INDEX_BITS, Segment, Table};
 use crate::inbox::{SEGMENT_PAGES, SegmentInbox};
-use crate::os;
 use crate::slot::{Header, Slot, State, prefetch_header};
 use crate::sync::{Ordering, fence_after_rmw};
 use crate::time::NEVER;
@@ -154,11 +153,7 @@ impl Store for Pages<'_> {
     #[inline]
     fn prefetch_payload(&self, id: u32) {
         if let Some((slots, index)) = self.locate(id) {
-            let (mut line, end) = (slots.address(index), slots.address(index + 1));
-            while line < end {
-                os::prefetch(line);
-                line = line.map_addr(|address| (address | 63) + 1);
-            }
+            slots.prefetch_for_run(index);
         }
     }
 }
@@ -176,6 +171,11 @@ impl SlotRef<'_> {
     /// The state of the timer that is in the slot, unless it has ended.
     pub(crate) fn state(self) -> Option<State> {
         self.header().refs.load().is_live().then(|| self.header().state.load())
+    }
+
+    #[inline]
+    pub(crate) fn is_unreferenced(self) -> bool {
+        self.header().refs.load().is_unreferenced()
     }
 
     pub(crate) fn repeats(self) -> bool {

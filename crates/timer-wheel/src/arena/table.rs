@@ -1,9 +1,9 @@
 //! The page table: a list of segments that only grows, each with the descriptors of 64 pages.
 //!
-//! Bitmaps say which pages have free slots and which have memory to give back. Whoever frees slots
-//! puts them on their page and then sets the page's bit. Whoever takes a bit clears it and then
-//! looks at the page. All these words are [`SeqCstU64`]s, so either the taker finds the slots or the
-//! bit is set again.
+//! Bitmaps say which pages have free slots and which have memory to give back. Whoever frees a
+//! group's last slot puts it on its page and then sets the page's bit. Whoever takes a bit clears it
+//! and then looks at the page. All these words are [`SeqCstU64`]s, so either the taker finds the
+//! group or the bit is set again.
 
 use std::ptr::{self, NonNull};
 use std::{array, iter};
@@ -86,6 +86,7 @@ impl Segment {
         self.used.load(Ordering::Relaxed)
     }
 
+    #[inline]
     pub(super) fn note_free_slots(&self, index: usize, class: Class) {
         self.has_free_slots[class.index()].set(1 << index);
     }

@@ -17,6 +17,8 @@
 //!    entry is still the least. What arrives during that drain came after the reservation and need
 //!    not go first, so a stream of ties cannot keep the driver draining.
 //! 5. It starts the timer. That fails if anyone has moved or cancelled it since step 2.
+//!
+//! Nobody can move or cancel a timer that has no references, so that needs no reservation.
 
 use super::pacing::Pacing;
 use super::raw::Reservation;
@@ -190,27 +192,31 @@ impl<'a, H: Host> Step<'a, H> {
     /// Steps 2 to 5. After a failure the entry stays, and the next step finds out what became of it.
     #[inline]
     fn claim(&mut self, entry: Entry, unclaimed: &mut Option<Timer<H>>) -> Option<Claim<H>> {
-        let Some(timer) =
-            self.pages.slot(entry.id).and_then(|slot| Timer::acquire(self.shared, slot))
-        else {
-            // It has ended, or it is still being inserted and its mark will bring it back.
-            self.driver.wheel.remove_first(&self.pages);
-            return None;
+        let slot = self.pages.slot(entry.id)?;
+        let claim = match Claim::of_unreferenced(self.shared, slot, entry.key) {
+            Some(claim) => claim,
+            None => self.reserve_and_start(entry).map_err(|timer| *unclaimed = timer).ok()?,
         };
-        self.reserve_and_start(timer, entry).map_err(|timer| *unclaimed = Some(timer)).ok()
+        self.driver.wheel.remove_first(&self.pages);
+        H::note_claim(|| self.driver.wheel.next_live(&self.pages));
+        Some(claim)
     }
 
+    /// The error holds the reference that was taken for the attempt.
     #[inline]
-    fn reserve_and_start(&mut self, timer: Timer<H>, entry: Entry) -> Result<Claim<H>, Timer<H>> {
+    fn reserve_and_start(&mut self, entry: Entry) -> Result<Claim<H>, Option<Timer<H>>> {
+        let slot = self.pages.slot(entry.id);
+        let Some(timer) = slot.and_then(|slot| Timer::acquire(self.shared, slot)) else {
+            // It has ended, or it is still being inserted and its mark will bring it back.
+            self.driver.wheel.remove_first(&self.pages);
+            return Err(None);
+        };
         let reservation = Reservation::new(timer, entry.key)?;
         let is_clear = self.shared.inbox.min_deadline() > entry.key.deadline;
         if !is_clear && !self.is_least_after_drain(entry) {
-            return Err(reservation.undo());
+            return Err(Some(reservation.undo()));
         }
-        let claim = reservation.start(self.pages.slot(entry.id))?;
-        self.driver.wheel.remove_first(&self.pages);
-        H::note_claim(|| self.driver.wheel.next_live(&self.pages));
-        Ok(claim)
+        Ok(reservation.start()?)
     }
 
     /// Step 4. The entry's timer is reserved, so the wheel must not be asked to check it.

@@ -83,13 +83,14 @@ impl Snapshot {
         self.has(MARKED)
     }
 
-    pub(crate) fn has_one_reference(self) -> bool {
-        self.0 / REFERENCE == 1
+    /// Whether there is a timer, and nobody has a reference to it.
+    pub(crate) fn is_unreferenced(self) -> bool {
+        self.is_live() && self.0 < REFERENCE
     }
 
     /// Whether the timer has ended and one reference is all that keeps its slot.
     fn is_last_reference(self) -> bool {
-        !self.is_live() && self.has_one_reference()
+        !self.is_live() && self.0 / REFERENCE == 1
     }
 }
 
@@ -118,7 +119,7 @@ impl Refs {
     #[must_use]
     pub(crate) fn acquire(&self) -> bool {
         let seen = self.load();
-        if seen.is_live() && seen.0 < REFERENCE {
+        if seen.is_unreferenced() {
             // Another thread would need a reference to write here (slot rule 2).
             self.0.store(seen.0 + REFERENCE, Ordering::Relaxed);
             return true;

@@ -166,6 +166,12 @@ impl StateCell {
         self.exchange(Reserved, if repeats { RunningSeries } else { Running })
     }
 
+    /// Both steps at once, for a driver that has the only reference.
+    #[inline]
+    pub(crate) fn start_uncontested(&self, repeats: bool) {
+        self.store(if repeats { RunningSeries } else { Running });
+    }
+
     /// On `true` the caller owns the payload.
     #[inline]
     pub(crate) fn start_queued(&self) -> bool {

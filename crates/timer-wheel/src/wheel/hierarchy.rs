@@ -204,8 +204,9 @@ impl Hierarchy {
     /// Removes the entry that [`first_due`](Self::first_due) has just returned.
     #[inline]
     pub(crate) fn remove_first(&mut self, store: &impl Store) {
-        if let Some(upcoming) = self.sorted.pop() {
-            store.prefetch_payload(upcoming);
+        self.sorted.pop();
+        for entry in self.sorted.upcoming() {
+            store.prefetch_payload(entry.id);
         }
     }
 

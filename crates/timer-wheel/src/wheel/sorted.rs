@@ -11,6 +11,8 @@ use crate::os;
 
 /// How many empty vectors are kept for later batches.
 const SPARES: usize = 8;
+/// How many entries are prefetched together.
+const PREFETCHED: usize = 16;
 
 /// What timers are ordered by: the deadline, then the sequence number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -121,16 +123,26 @@ impl Sorted {
         self.first.last().copied()
     }
 
-    /// Removes the least entry. Returns a timer whose turn will come soon, to be prefetched.
+    /// Removes the least entry.
     #[inline]
-    pub(super) fn pop(&mut self) -> Option<u32> {
-        self.first.pop()?;
-        self.len -= 1;
-        let upcoming = self.first.iter().nth_back(8).map(|entry| entry.id);
+    pub(super) fn pop(&mut self) {
+        if self.first.pop().is_some() {
+            self.len -= 1;
+        }
         if self.others.peek().is_some_and(|&(Reverse(key), _)| key < least(&self.first)) {
             self.change_first();
         }
-        upcoming
+    }
+
+    /// Entries whose turn will come soon, to be prefetched. They come several at a time, since the
+    /// atomic operations between two claims would make each miss wait for the last.
+    #[inline]
+    pub(super) fn upcoming(&self) -> &[Entry] {
+        let len = self.first.len();
+        if len % PREFETCHED != 0 {
+            return &[];
+        }
+        &self.first[len.saturating_sub(2 * PREFETCHED)..len.saturating_sub(PREFETCHED)]
     }
 
     fn change_first(&mut self) {

@@ -10,10 +10,11 @@ use executor_core::contain;
 
 use super::Timer;
 use crate::arena::SlotRef;
+use crate::front::shared::Shared;
 use crate::front::{Host, Payload};
-use crate::slot::{Outcome, Slot, Snapshot, State};
+use crate::slot::{Outcome, Slot, Snapshot};
 use crate::sync::Ordering;
-use crate::wheel::SortKey;
+use crate::wheel::{Record, SortKey};
 
 /// What is known of a payload once its type has been erased.
 pub(super) struct Vtable<H: Host> {
@@ -106,8 +107,6 @@ impl<H: Host> Drop for Cancelling<'_, H> {
 pub(in crate::front) struct Reservation<H: Host> {
     timer: Timer<H>,
     deadline: u64,
-    /// Nobody else has a reference, so nobody can move the timer and its state need not say so.
-    is_exclusive: bool,
 }
 
 impl<H: Host> Reservation<H> {
@@ -118,9 +117,7 @@ impl<H: Host> Reservation<H> {
         if header.sequence.load(Ordering::Relaxed) != key.sequence {
             return Err(timer);
         }
-        let is_exclusive = is_exclusively_pending(&timer, deadline);
-        let is_reserved = if is_exclusive { true } else { header.state.reserve(deadline) };
-        if is_reserved { Ok(Self { timer, deadline, is_exclusive }) } else { Err(timer) }
+        if header.state.reserve(deadline) { Ok(Self { timer, deadline }) } else { Err(timer) }
     }
 
     pub(in crate::front) fn undo(self) -> Timer<H> {
@@ -128,30 +125,15 @@ impl<H: Host> Reservation<H> {
         self.timer
     }
 
-    /// Fails if the timer has been moved or cancelled. `slot` is the timer's, as the
-    /// driver sees it.
+    /// Fails if the timer has been moved or cancelled.
     #[inline]
-    pub(in crate::front) fn start(self, slot: Option<SlotRef<'_>>) -> Result<Claim<H>, Timer<H>> {
-        let Self { timer, deadline, is_exclusive } = self;
-        let state = &timer.header().state;
-        if is_exclusive
-            && slot.map(SlotRef::address) == Some(timer.slot())
-            && is_exclusively_pending(&timer, deadline)
-        {
-            state.store(if timer.repeats() { State::RunningSeries } else { State::Running });
-        } else if !state.start_reserved(timer.repeats()) {
-            return Err(timer);
+    pub(in crate::front) fn start(self) -> Result<Claim<H>, Timer<H>> {
+        if !self.timer.header().state.start_reserved(self.timer.repeats()) {
+            return Err(self.timer);
         }
-        // SAFETY: we have left the waiting states: by an exchange, or by a store while `slot` showed
-        // us to be the driver and we had the only reference (slot rule 3).
-        Ok(unsafe { Claim::new(timer, deadline, false) })
+        // SAFETY: we have left the waiting states (slot rule 3).
+        Ok(unsafe { Claim::new(self.timer, self.deadline, false) })
     }
-}
-
-/// The count is read first, which shows us whatever the holders of other references did last.
-#[inline]
-fn is_exclusively_pending<H: Host>(timer: &Timer<H>, deadline: u64) -> bool {
-    timer.header().refs.load().has_one_reference() && timer.state() == State::Pending(deadline)
 }
 
 /// A timer that is due, and that nothing can now keep from firing.
@@ -171,6 +153,28 @@ impl<H: Host> Claim<H> {
     #[inline]
     pub(super) unsafe fn new(timer: Timer<H>, due: u64, was_handed_back: bool) -> Self {
         Self { timer, due: due | if was_handed_back { HANDED_BACK } else { 0 } }
+    }
+
+    /// Claims a timer that has no references, if it has this key and the inbox has nothing sooner.
+    /// Nobody else can move or cancel such a timer, so this takes no atomic operation.
+    #[inline]
+    pub(in crate::front) fn of_unreferenced(
+        shared: &Shared<H>,
+        slot: SlotRef<'_>,
+        key: SortKey,
+    ) -> Option<Self> {
+        // The count is read first, which shows us whatever the holders of references did last.
+        if !slot.is_unreferenced()
+            || slot.key() != Some(key)
+            || shared.inbox.min_deadline() <= key.deadline
+        {
+            return None;
+        }
+        let timer = Timer::acquire(shared, slot)?;
+        timer.header().state.start_uncontested(timer.repeats());
+        // SAFETY: we have left the waiting states, as the driver and with the only reference (slot
+        // rule 3).
+        Some(unsafe { Self::new(timer, key.deadline, false) })
     }
 
     /// Calls [`Payload::fire`].

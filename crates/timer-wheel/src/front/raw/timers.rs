@@ -68,7 +68,7 @@ impl<H: Host> Timers<H> {
     /// # Errors
     ///
     /// If no page could be mapped for it. The payload is dropped.
-    #[inline]
+    #[inline(always)]
     pub fn insert<P: Payload<H>>(
         &self,
         deadline: u64,
@@ -154,10 +154,16 @@ impl<H: Host> Timers<H> {
 /// The slot is a `Shared<H>`'s, its timer has ended, and it has no references (slot rule 2).
 #[inline]
 pub(super) unsafe fn free<H: Host>(slot: Slot) {
-    #[cold]
+    #[inline(never)]
     unsafe fn overflow<H: Host>(shared: NonNull<Shared<H>>, slot: Slot) {
+        let mut flushed = Flushed::default();
         // SAFETY: as for `free`.
-        unsafe { release(shared, shared.as_ref().arena.overflow(slot)) }
+        unsafe {
+            flushed.flush_one(slot);
+            if flushed.references > 0 {
+                release(shared, flushed);
+            }
+        }
     }
     // SAFETY: the slot is allocated, so its page and its owner live (arena rules 1 and 2).
     unsafe {
@@ -169,7 +175,7 @@ pub(super) unsafe fn free<H: Host>(slot: Slot) {
     }
 }
 
-/// Gives up the references of slots that have been flushed.
+/// Gives up the references of groups that have been flushed.
 ///
 /// # Safety
 ///
@@ -178,7 +184,7 @@ unsafe fn release<H: Host>(shared: NonNull<Shared<H>>, flushed: Flushed) {
     // SAFETY: the references keep it alive until they are released (arena rule 2).
     unsafe {
         // If these are the last references, everything is about to be freed and needs no trim.
-        if flushed.needs_trim && shared.as_ref().arena.allocated() > flushed.references {
+        if flushed.needs_trim && shared.as_ref().arena.references() > flushed.references {
             shared.as_ref().request_trim();
         }
         if Arena::release(&raw const (*shared.as_ptr()).arena, flushed) {
