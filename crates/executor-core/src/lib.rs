@@ -19,7 +19,8 @@ mod pool;
 mod queues;
 mod registry;
 mod source;
-mod sync;
+#[doc(hidden)]
+pub mod sync;
 mod thread_start;
 mod worker;
 

@@ -67,8 +67,10 @@ mod imp {
 
 #[cfg(any(not(target_os = "linux"), miri, scheduled_pool_portable))]
 mod imp {
-    use std::sync::{Condvar, Mutex, PoisonError};
+    use std::sync::{Condvar, Mutex};
     use std::time::Instant;
+
+    use crate::sync::unpoisoned;
 
     #[derive(Default)]
     pub(crate) struct EventCount {
@@ -78,11 +80,11 @@ mod imp {
 
     impl EventCount {
         pub(crate) fn key(&self) -> u32 {
-            *self.count.lock().unwrap_or_else(PoisonError::into_inner)
+            *unpoisoned(self.count.lock())
         }
 
         pub(crate) fn wait(&self, key: u32, until: Option<Instant>) {
-            let count = self.count.lock().unwrap_or_else(PoisonError::into_inner);
+            let count = unpoisoned(self.count.lock());
             match until.map(|until| until.duration_since(Instant::now())) {
                 _ if *count != key => {}
                 Some(limit) => drop(self.notified.wait_timeout(count, limit)),
@@ -91,7 +93,7 @@ mod imp {
         }
 
         pub(crate) fn notify(&self) {
-            let mut count = self.count.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut count = unpoisoned(self.count.lock());
             *count = count.wrapping_add(1);
             drop(count);
             self.notified.notify_one();

@@ -13,11 +13,14 @@ use std::rc::Rc;
 use std::{iter, mem, ptr};
 
 use crate::contain::contain;
-use crate::sync::{AtomicBool, Injector, LONG_QUEUE, Mutex, Ordering, RwLock};
+use crate::sync::{AtomicBool, Injector, Mutex, Ordering, RwLock, size};
 use crate::sync::{Steal, Stealer, Worker, thread_local, unpoisoned};
 
 /// The capacity that crossbeam gives a new deque, and below which it never shrinks one.
 const DEQUE_CAPACITY: usize = 64;
+
+/// The length at which the shared queue is moved to the backlog.
+const LONG_QUEUE: usize = size(512, 3);
 
 /// Every so many turns a worker looks elsewhere first, so that jobs that keep spawning jobs starve
 /// nothing. The two are prime, and so seldom coincide.
@@ -26,8 +29,7 @@ const STEAL_FIRST: usize = 61;
 
 thread_local! {
     /// The address of this worker's `Queues`, and its `Worker<J>`.
-    #[allow(clippy::missing_const_for_thread_local, reason = "loom's macro takes no `const`")]
-    static OWN: RefCell<Option<(usize, Rc<dyn Any>)>> = RefCell::new(None);
+    static OWN: RefCell<Option<(usize, Rc<dyn Any>)>> = const { RefCell::new(None) };
 }
 
 pub(crate) struct Queues<J> {

@@ -1,26 +1,30 @@
-//! The one place that chooses between the real primitives and loom's.
+//! The one place that chooses between the real primitives and loom's, for all three crates.
 
-pub(crate) use imp::*;
-pub(crate) use std::sync::atomic::Ordering;
+pub use base::sync::atomic::{
+    AtomicBool, AtomicIsize, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize,
+    fence,
+};
+pub use base::sync::{Condvar, Mutex, MutexGuard, RwLock};
+pub use base::thread;
+pub use imp::*;
+pub use std::sync::atomic::Ordering;
 
-/// No lock in this crate is held across code that can panic.
-pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
+/// No lock is held across code that can panic and leave its value half changed.
+pub fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
     result.unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// A size, which under loom is small enough for a model to reach its limit.
+pub const fn size(shipped: usize, under_loom: usize) -> usize {
+    if cfg!(scheduled_pool_loom) { under_loom } else { shipped }
 }
 
 #[cfg(not(scheduled_pool_loom))]
 mod imp {
     pub(crate) use crate::os::EventCount;
     pub(crate) use crossbeam_deque::{Injector, Steal, Stealer, Worker};
-    pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
-    pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, RwLock};
-    pub(crate) use std::{thread, thread_local};
-
-    /// How often a worker retries a busy source before it backs off.
-    pub(crate) const BUSY_RETRIES: u32 = 6;
-
-    /// The length at which the shared queue is moved to the backlog.
-    pub(crate) const LONG_QUEUE: usize = 512;
+    pub(super) use std as base;
+    pub use std::thread_local;
 
     pub(crate) fn now() -> std::time::Instant {
         std::time::Instant::now()
@@ -34,15 +38,20 @@ mod imp {
     use std::sync::Arc;
     use std::time::{Duration, Instant};
 
-    use super::Ordering;
+    use super::{AtomicU64, AtomicUsize, Condvar, Mutex, Ordering, thread};
 
     pub(crate) use crossbeam_deque::Steal;
-    pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
-    pub(crate) use loom::sync::{Condvar, Mutex, MutexGuard, RwLock};
-    pub(crate) use loom::{thread, thread_local};
+    pub use loom as base;
 
-    pub(crate) const BUSY_RETRIES: u32 = 0;
-    pub(crate) const LONG_QUEUE: usize = 3;
+    /// Loom's macro does not take `const` initialisers.
+    #[macro_export]
+    #[doc(hidden)]
+    macro_rules! loom_thread_local {
+        ($($(#[$attr:meta])* static $name:ident: $type:ty = const { $value:expr };)*) => {
+            $crate::sync::base::thread_local!($($(#[$attr])* static $name: $type = $value;)*);
+        };
+    }
+    pub use loom_thread_local as thread_local;
 
     loom::thread_local!(
         static NOW: Cell<Instant> = Cell::new(Instant::now());

@@ -92,11 +92,9 @@ impl fmt::Debug for ThreadStart {
 
 thread_local! {
     /// Who will join this thread. It has no destructor, so it can be read in others'.
-    #[allow(clippy::missing_const_for_thread_local, reason = "loom's macro takes no `const`")]
-    static SPAWNED_BY: Cell<*const Threads> = Cell::new(ptr::null());
+    static SPAWNED_BY: Cell<*const Threads> = const { Cell::new(ptr::null()) };
     /// The thread's first thread-local with a destructor, and so as a rule the last to be dropped.
-    #[allow(clippy::missing_const_for_thread_local, reason = "loom's macro takes no `const`")]
-    static ALIVE: Cell<Option<Arc<()>>> = Cell::new(None);
+    static ALIVE: Cell<Option<Arc<()>>> = const { Cell::new(None) };
 }
 
 /// The threads that [`ThreadStart::spawn`] has started, and that nobody has joined.

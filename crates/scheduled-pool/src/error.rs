@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::sync::unpoisoned;
+use executor_core::sync::unpoisoned;
 
 /// The error of a [job](crate::Job). `?` makes one from any error, and `.into()` from a string.
 pub type BoxError = Box<dyn Error + Send + Sync>;

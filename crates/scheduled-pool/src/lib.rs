@@ -61,7 +61,6 @@ mod repeat;
 mod scope;
 mod signal;
 mod stats;
-mod sync;
 mod task;
 mod wakers;
 

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::ptr;
 
-use crate::sync::thread_local;
+use executor_core::sync::thread_local;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Scope<'a> {

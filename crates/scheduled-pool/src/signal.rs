@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::{Duration, Instant};
 
-use crate::sync::{Condvar, Mutex, unpoisoned};
+use executor_core::sync::{Condvar, Mutex, unpoisoned};
 
 /// The end of a wait. A limit too long to represent has none.
 #[derive(Clone, Copy)]

@@ -5,8 +5,7 @@ use std::mem;
 use std::task::Waker;
 
 use executor_core::contain;
-
-use crate::sync::{Mutex, unpoisoned};
+use executor_core::sync::{Mutex, unpoisoned};
 
 /// A future registers and then checks for the event, while the event is made visible before
 /// `wake_all`. So whichever takes the lock second sees the other.

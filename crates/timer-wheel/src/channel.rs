@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
@@ -12,6 +12,7 @@ use executor_core::contain;
 use crate::front::{
     Config, Host, Owner, Payload, Running, ThreadExecutor, ThreadHost, TimerThread,
 };
+use crate::sync::unpoisoned;
 use crate::time::{Timeline, after};
 
 /// A thread that sends values on a channel when their deadlines come: never early, and in order of
@@ -42,6 +43,7 @@ struct Outlet<T> {
     timeline: Timeline,
     thread: ThreadExecutor,
     /// Taken when the thread exits: a `Delivery` keeps the outlet alive, but not the channel.
+    /// Only that thread takes the lock.
     sender: Mutex<Option<Sender<T>>>,
     /// Set when a delivery has found the receiver gone.
     is_disconnected: AtomicBool,
@@ -126,13 +128,6 @@ impl<T: Send + 'static> Delivery<T> {
     }
 }
 
-impl<T> Outlet<T> {
-    /// Only the driver's thread comes here.
-    fn with_sender<R>(&self, f: impl FnOnce(&mut Option<Sender<T>>) -> R) -> R {
-        f(&mut self.sender.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-}
-
 impl<T: Send + 'static> Host for Outlet<T> {
     fn wake_by(&self, time: u64) {
         self.thread.wake_by(time);
@@ -155,7 +150,7 @@ impl<T: Send + 'static> ThreadHost for Outlet<T> {
     }
 
     fn stopped(&self) {
-        self.with_sender(Option::take);
+        unpoisoned(self.sender.lock()).take();
     }
 }
 
@@ -165,7 +160,8 @@ impl<T: Send + 'static> Payload<Outlet<T>> for Letter<T> {
     fn fire(run: Running<Outlet<T>, Self>) {
         let (Letter(value), ending) = run.take();
         let outlet = ending.timer().host();
-        match outlet.with_sender(|sender| sender.as_ref().map(|sender| sender.send(value))) {
+        let sent = unpoisoned(outlet.sender.lock()).as_ref().map(|sender| sender.send(value));
+        match sent {
             Some(Ok(())) => ending.complete(()),
             refused => {
                 outlet.is_disconnected.store(true, Ordering::Relaxed);

@@ -1,7 +1,7 @@
-//! The one place that chooses between the real primitives and loom's.
+//! The executor's primitives, and those that only this crate needs: the real ones, or loom's.
 
+pub(crate) use executor_core::sync::*;
 pub(crate) use imp::*;
-pub(crate) use std::sync::atomic::Ordering;
 
 /// A word whose every access is `SeqCst`, so that the accesses to all such words happen in one
 /// order on which every thread agrees. Loading one costs no fence on x86 or Arm.
@@ -62,22 +62,9 @@ impl SeqCstU64 {
 mod imp {
     use std::time::Duration;
 
-    pub(crate) use std::sync::Mutex;
-    pub(crate) use std::sync::atomic::{
-        AtomicBool, AtomicIsize, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize,
-        fence,
-    };
-    pub(crate) use std::thread_local;
+    use super::AtomicU64;
 
     pub(crate) use crate::os::fence_after_rmw;
-
-    /// Whether all-zero bytes are a valid atomic.
-    pub(crate) const ZERO_IS_VALID: bool = true;
-
-    /// A size, which under loom is small enough for a model to reach its limit.
-    pub(crate) const fn size(shipped: usize, _under_loom: usize) -> usize {
-        shipped
-    }
 
     pub(super) fn model_seq_cst() {}
 
@@ -95,11 +82,6 @@ mod imp {
     pub(crate) fn owned_shards() -> &'static AtomicU64 {
         static OWNED: AtomicU64 = AtomicU64::new(0);
         &OWNED
-    }
-
-    /// A number that differs between threads, from the address of a thread-local.
-    pub(crate) fn thread_hash<T>(local: &T) -> usize {
-        (std::ptr::from_ref(local).addr() >> 12) % 61
     }
 
     /// A collector of our own. The default one would have the driver run other crates' destructors.
@@ -143,20 +125,9 @@ mod imp {
     use std::cell::RefCell;
     use std::sync::Arc;
 
-    use super::Ordering;
+    use super::{AtomicU64, AtomicUsize, Ordering, fence};
 
     pub(crate) use loom::cell::UnsafeCell;
-    pub(crate) use loom::sync::Mutex;
-    pub(crate) use loom::sync::atomic::{
-        AtomicBool, AtomicIsize, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize,
-        fence,
-    };
-
-    pub(crate) const ZERO_IS_VALID: bool = false;
-
-    pub(crate) const fn size(_shipped: usize, under_loom: usize) -> usize {
-        under_loom
-    }
 
     /// Loom takes a `SeqCst` access for `AcqRel`. A fence before each restores their total order.
     pub(super) fn model_seq_cst() {
@@ -185,19 +156,6 @@ mod imp {
         let _ = UNTIL_EXIT.try_with(|()| LAST.set(Some(Arc::clone(&OWNED))));
         LAST.with_borrow(Option::clone).expect("a thread that gives a shard back has taken one")
     }
-
-    /// Addresses differ from one interleaving to the next, and a model must repeat itself.
-    pub(crate) fn thread_hash<T>(_local: &T) -> usize {
-        0
-    }
-
-    /// Loom's macro does not take `const` initialisers.
-    macro_rules! loom_thread_local {
-        ($($(#[$attr:meta])* static $name:ident: $type:ty = const { $value:expr };)*) => {
-            loom::thread_local!($($(#[$attr])* static $name: $type = $value;)*);
-        };
-    }
-    pub(crate) use loom_thread_local as thread_local;
 
     /// Frees garbage once the epoch has turned three times, so that a stale pointer is found out.
     /// Pinning has no fence, and orders nothing until then: that would hide a missing one.

@@ -30,7 +30,10 @@ use crate::idle::Alarm;
 use crate::queues::Local;
 use crate::registry::{Verdict, WorkerId, flag};
 use crate::source::{Poll, Source};
-use crate::sync::{BUSY_RETRIES, now};
+use crate::sync::{now, size};
+
+/// How often a worker retries a busy source before it backs off.
+const BUSY_RETRIES: usize = size(6, 0);
 
 fn run<S: Source>(source: &S, id: WorkerId) {
     let executor = source.executor();

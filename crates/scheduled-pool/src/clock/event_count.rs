@@ -9,7 +9,7 @@
 //! the listener, which had read the count before that, so its wait ends or does not begin. A lock
 //! under which the change is both made and looked for does the work of the two fences.
 
-use crate::sync::{AtomicUsize, Condvar, Mutex, Ordering, fence, unpoisoned};
+use executor_core::sync::{AtomicUsize, Condvar, Mutex, Ordering, fence, unpoisoned};
 
 #[derive(Default)]
 pub(super) struct EventCount {

@@ -26,14 +26,16 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant, SystemTime};
 
+use executor_core::sync::thread::{self, ThreadId};
+use executor_core::sync::{
+    AtomicBool, AtomicU64, Condvar, Mutex, MutexGuard, Ordering, fence, unpoisoned,
+};
 use timer_wheel::front::{Config, NEVER, Timeline, Timers, after};
 
 use super::event_count::EventCount;
 use super::sleeps::SleepHost;
 use super::wall::WallReading;
 use crate::scope;
-use crate::sync::thread::{self, ThreadId};
-use crate::sync::{AtomicBool, AtomicU64, Condvar, Mutex, MutexGuard, Ordering, fence, unpoisoned};
 
 /// A clock that stands still until it is moved, so that tests of timed code need not wait.
 ///

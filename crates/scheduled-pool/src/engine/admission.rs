@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use executor_core::contain;
+use executor_core::sync::Ordering;
 use timer_wheel::front::{NEVER, NoMemory, Outcome, Owner, Payload, State, nanos};
 
 use super::{Engine, Shared, Timer, Unstarted, control};
@@ -11,7 +12,6 @@ use crate::clock::RawClock;
 use crate::error::ScheduleError;
 use crate::scope::Scope;
 use crate::stats::Event;
-use crate::sync::Ordering;
 
 /// When a task is to start.
 #[derive(Clone, Copy)]

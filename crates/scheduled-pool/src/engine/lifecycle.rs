@@ -13,10 +13,10 @@
 
 use std::time::Duration;
 
+use executor_core::sync::{AtomicU8, Ordering};
 use timer_wheel::front::{NEVER, State};
 
 use crate::signal::{Limit, Signal};
-use crate::sync::{AtomicU8, Ordering};
 
 const SHUT_DOWN: u8 = 1;
 /// Set by `shutdown_now`. It overrides both policies.

@@ -22,6 +22,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use executor_core::Executor;
+use executor_core::sync::AtomicUsize;
 use timer_wheel::front::{Host, Timers};
 
 pub(crate) use admission::{OnRefusal, Start};
@@ -38,7 +39,6 @@ use crate::error::Panic;
 use crate::lateness::{self, Recorder};
 use crate::scope::{self, Scope};
 use crate::stats::{Counters, Stats};
-use crate::sync::AtomicUsize;
 use crate::wakers::Wakers;
 
 pub(crate) type Timer = timer_wheel::front::Timer<Shared>;

@@ -4,12 +4,12 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use executor_core::contain;
+use executor_core::sync::unpoisoned;
 use executor_core::{Executor, Poll, Source, ThreadStart};
 use timer_wheel::front::{Claim, State};
 
 use super::{Engine, Shared, Timer, control};
 use crate::scope::Scope;
-use crate::sync::unpoisoned;
 
 impl Source for Engine {
     type Job = Timer;

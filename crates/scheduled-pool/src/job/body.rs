@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use executor_core::contain;
+use executor_core::sync::unpoisoned;
 
 use super::registry::Entry;
 use super::{Job, Parts};
 use crate::engine::{TaskRef, Timer};
 use crate::error::{BoxError, panic_message};
 use crate::repeat::{Next, Run};
-use crate::sync::unpoisoned;
 use crate::task::{Body, Turn};
 
 pub(super) struct JobBody<F> {

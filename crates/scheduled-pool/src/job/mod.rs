@@ -8,12 +8,12 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use executor_core::sync::{Mutex, unpoisoned};
 use timer_wheel::front::State;
 
 use crate::engine::{Engine, TaskRef, Timer};
 use crate::error::{BoxError, ScheduleError};
 use crate::repeat::{Repeat, Run};
-use crate::sync::{Mutex, unpoisoned};
 use crate::task::{Steering, submit_steered};
 use body::JobBody;
 use registry::Registry;

@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use executor_core::sync::{Mutex, MutexGuard, unpoisoned};
+
 use super::Job;
 use crate::engine::Engine;
-use crate::sync::{Mutex, MutexGuard, unpoisoned};
 
 #[derive(Default)]
 pub(super) struct Registry(Mutex<Entries>);

@@ -7,8 +7,9 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, RwLock};
 
+use executor_core::sync::unpoisoned;
+
 use super::hash::KeyHash;
-use crate::sync::unpoisoned;
 
 /// Expires the entry that has this hash and the running task as its timer.
 type Expire = Arc<dyn Fn(KeyHash) + Send + Sync>;

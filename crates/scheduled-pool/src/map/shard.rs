@@ -6,11 +6,11 @@ use std::ops::{Deref, DerefMut};
 use std::sync::OnceLock;
 
 use crossbeam_utils::CachePadded;
+use executor_core::sync::{AtomicUsize, Ordering};
 use timer_wheel::front::{Guard, TryLock};
 
 use super::hash::{KeyHash, SHARDS};
 use super::table::{Common, Entry, Table};
-use crate::sync::{AtomicUsize, Ordering};
 
 type BoxedShard<K, V> = Box<CachePadded<Shard<K, V>>>;
 

@@ -14,9 +14,10 @@ use std::time::Instant;
 pub use builder::Builder;
 pub use future::Terminated;
 
+use executor_core::sync::Ordering;
+
 use crate::engine::Engine;
 use crate::stats::Stats;
-use crate::sync::Ordering;
 
 /// A pool of threads that runs closures after a delay, or periodically.
 ///

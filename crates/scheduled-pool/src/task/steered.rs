@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use executor_core::contain;
+use executor_core::sync::MutexGuard;
 use timer_wheel::front::{NEVER, Payload, Running};
 
 use super::run::{End, Turn};
@@ -15,7 +16,6 @@ use crate::engine::{
 };
 use crate::error::ScheduleError;
 use crate::repeat::Next;
-use crate::sync::MutexGuard;
 
 struct Steered<B, W> {
     /// First, so that the closure's destructor finds its job ended.

@@ -33,6 +33,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 
+use executor_core::sync::{Mutex, MutexGuard, unpoisoned};
 use timer_wheel::front::{NEVER, State as TimerState};
 
 use super::Turn;
@@ -41,7 +42,6 @@ use crate::engine::Timer;
 use crate::engine::control::{cancel_if_excluded, cancel_waiting};
 use crate::future::Sleep;
 use crate::repeat::{Run, Schedule, WALL_CLOCK_CHECK};
-use crate::sync::{Mutex, MutexGuard, unpoisoned};
 
 pub(crate) struct Steering {
     /// No users' code runs under this lock.

@@ -13,7 +13,7 @@ use super::table::Descriptor;
 use crate::inbox::Path;
 use crate::os;
 use crate::slot::{Class, Header, Slot};
-use crate::sync::{AtomicU64, Ordering, SeqCstU64, ZERO_IS_VALID, size};
+use crate::sync::{AtomicU64, Ordering, SeqCstU64, size};
 
 /// The size and alignment of a page. It is small, so that a small pool maps little, and so that
 /// dealing with one page is a short step.
@@ -126,8 +126,9 @@ impl Page {
                 dirty: Aligned(array::from_fn(|_| SeqCstU64::new(0))),
                 free: Aligned(array::from_fn(|group| SeqCstU64::new(slots.mask(group)))),
             });
-            // Zeros make a vacant slot, so memory is not touched before it is needed.
-            if !ZERO_IS_VALID {
+            // Zeros make a vacant slot, so memory is not touched before it is needed. They do not make
+            // one of loom's atomics.
+            if cfg!(scheduled_pool_loom) {
                 (0..len).flat_map(|n| slots.get(n)).for_each(|n| n.0.write(Header::default()));
             }
         }
@@ -142,11 +143,6 @@ impl Page {
         unsafe { os::unmap(self.0.cast(), PAGE_BYTES) }
     }
 
-    /// The address of a slot's page.
-    pub(crate) fn address_of(slot: Slot) -> *mut PageHeader {
-        slot.0.as_ptr().map_addr(|address| address & !(PAGE_BYTES - 1)).cast()
-    }
-
     /// The header of a slot's page.
     ///
     /// # Safety
@@ -154,7 +150,7 @@ impl Page {
     /// The page stays mapped for `'a` (arena rule 1).
     pub(crate) unsafe fn of<'a>(slot: Slot) -> &'a PageHeader {
         // SAFETY: the caller's promise.
-        unsafe { &*Self::address_of(slot) }
+        unsafe { &*slot.0.as_ptr().map_addr(|address| address & !(PAGE_BYTES - 1)).cast() }
     }
 }
 
@@ -205,7 +201,8 @@ impl PageHeader {
         }
         // Pushed from the top down, so that they are used in the order of their addresses.
         for (group, &bits) in taken.iter().enumerate().rev() {
-            for slot in Ones(bits).rev().flat_map(|bit| self.slots.get(group * GROUP + bit)) {
+            let indices = Ones(bits.reverse_bits()).map(|bit| group * GROUP + (63 - bit));
+            for slot in indices.flat_map(|index| self.slots.get(index)) {
                 // SAFETY: taking its bit made the slot ours.
                 unsafe { list.push(slot) };
             }
@@ -273,13 +270,5 @@ impl Iterator for Ones {
         let lowest = (self.0 != 0).then(|| self.0.trailing_zeros())?;
         self.0 &= self.0 - 1;
         Some(lowest as usize)
-    }
-}
-
-impl DoubleEndedIterator for Ones {
-    fn next_back(&mut self) -> Option<usize> {
-        let highest = self.0.checked_ilog2()?;
-        self.0 ^= 1 << highest;
-        Some(highest as usize)
     }
 }

@@ -179,7 +179,7 @@ impl SlotRef<'_> {
     }
 
     pub(crate) fn repeats(self) -> bool {
-        self.header().repeats()
+        self.header().repeats.load(Ordering::Relaxed)
     }
 }
 

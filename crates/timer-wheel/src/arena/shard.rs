@@ -6,13 +6,16 @@
 //! atomic operations.
 
 use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
 
-use crate::sync::{Ordering, owned_shards, size, thread_hash, thread_local};
+use crate::sync::{Ordering, owned_shards, size, thread_local};
 
 /// How many threads can own a shard at a time.
 pub(super) const OWNED_SHARDS: usize = size(64, 2);
-/// Those, followed by the shared ones.
-pub(crate) const SHARDS: usize = OWNED_SHARDS + size(8, 1);
+const SHARED_SHARDS: usize = size(8, 1);
+pub(crate) const SHARDS: usize = OWNED_SHARDS + SHARED_SHARDS;
+
+static NEXT_SHARED: AtomicUsize = AtomicUsize::new(0);
 
 const UNASSIGNED: usize = usize::MAX;
 
@@ -60,9 +63,8 @@ fn assign() -> usize {
         ownership.0.set(before.ok().map(lowest_clear));
         ownership.0.get()
     });
-    CURRENT.with(|current| {
-        let shared = OWNED_SHARDS + thread_hash(current) % (SHARDS - OWNED_SHARDS);
-        current.set(owned.ok().flatten().unwrap_or(shared));
-        current.get()
-    })
+    let shared = || OWNED_SHARDS + NEXT_SHARED.fetch_add(1, Ordering::Relaxed) % SHARED_SHARDS;
+    let shard = owned.ok().flatten().unwrap_or_else(shared);
+    CURRENT.with(|current| current.set(shard));
+    shard
 }

@@ -67,7 +67,7 @@ pub trait Payload<H: Host>: Send + Sized + 'static {
     /// payload and the output must then be of size zero.
     const KEEPS_WAKER: bool = false;
 
-    /// Whether [`Timer::move_to`] wakes the timer's [waiters](Timer::add_waiter).
+    /// Whether [`Timer::move_to`] wakes the [waiters](Timer::add_waiter) of a timer that repeats.
     const REPORTS_MOVES: bool = false;
 
     /// Called by [`Claim::fire`].

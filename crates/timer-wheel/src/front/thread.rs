@@ -5,13 +5,13 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use executor_core::{Executor, Source, ThreadStart};
 
 use super::{Claim, Config, Host, Poll, Timers};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, unpoisoned};
 
 /// What a [`TimerThread`] needs to know of its host. No method may panic.
 pub trait ThreadHost: Host {
@@ -76,7 +76,7 @@ impl<H: ThreadHost> TimerThread<H> {
         if self.worker.executor.has_worker() {
             return Ok(());
         }
-        let _starting = self.starting.lock().unwrap_or_else(PoisonError::into_inner);
+        let _starting = unpoisoned(self.starting.lock());
         self.worker.executor.start_worker(&self.worker)?;
         Ok(())
     }

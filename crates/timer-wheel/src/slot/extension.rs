@@ -4,12 +4,12 @@
 //! No waker is cloned, woken or dropped under the lock, because that is users' code.
 
 use std::mem::{self, MaybeUninit};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::task::Waker;
 
 use executor_core::contain;
 
-use crate::sync::{AtomicPtr, Mutex, Ordering, UnsafeCell};
+use crate::sync::{AtomicPtr, Mutex, Ordering, UnsafeCell, unpoisoned};
 
 /// Set in a pointer that leads to an `Extension`. A vtable's alignment leaves this bit clear.
 const EXTENDED: usize = 1;
@@ -86,8 +86,8 @@ fn untag(pointer: *mut ()) -> Option<*mut Extension> {
 /// `Extension::boxed` made the pointer, and it is not used again.
 unsafe fn free(pointer: *mut ()) {
     // SAFETY: the caller's promise.
-    let extension = unsafe { Box::from_raw(pointer.map_addr(|address| address - EXTENDED).cast()) };
-    for waker in Extension::with_waiters(&extension, mem::take) {
+    let extension = unsafe { Box::from_raw(untag(pointer).expect("the pointer is tagged")) };
+    for waker in unpoisoned(extension.waiters.into_inner()) {
         contain(|| drop(waker));
     }
 }
@@ -99,25 +99,20 @@ impl Extension {
         Box::into_raw(extension).map_addr(|address| address | EXTENDED).cast()
     }
 
-    fn with_waiters<R>(&self, f: impl FnOnce(&mut Vec<Waker>) -> R) -> R {
-        f(&mut self.waiters.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
     pub(crate) fn add_waiter(&self, waker: Waker) {
-        self.with_waiters(|waiters| waiters.push(waker));
+        unpoisoned(self.waiters.lock()).push(waker);
     }
 
     /// Forgets the copies of `waker`, known by their data since vtables can be duplicated.
     pub(crate) fn remove_waiter(&self, waker: &Waker) {
-        let _removed: Vec<_> = self.with_waiters(|waiters| {
-            let (removed, kept) = waiters.drain(..).partition(|other| other.data() == waker.data());
-            *waiters = kept;
-            removed
-        });
+        let _removed: Vec<_>;
+        let mut waiters = unpoisoned(self.waiters.lock());
+        (_removed, *waiters) = waiters.drain(..).partition(|other| other.data() == waker.data());
     }
 
     pub(crate) fn wake_waiters(&self) {
-        for waker in self.with_waiters(mem::take) {
+        let waiters = mem::take(&mut *unpoisoned(self.waiters.lock()));
+        for waker in waiters {
             contain(|| waker.wake());
         }
     }

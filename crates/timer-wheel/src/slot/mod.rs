@@ -37,7 +37,7 @@ pub use state::State;
 pub(crate) use state::StopRequest;
 
 use crate::os;
-use crate::sync::{AtomicBool, AtomicU8, AtomicU16, AtomicU64, Ordering, UnsafeCell};
+use crate::sync::{AtomicBool, AtomicU16, AtomicU64, UnsafeCell};
 use extension::VtableCell;
 use refs::Refs;
 use state::StateCell;
@@ -52,44 +52,12 @@ pub(crate) struct Header {
     pub(crate) refs: Refs,
     /// The wheel's bucket for this slot. Only the driver uses it, and it outlives the timer.
     pub(crate) bucket: AtomicU16,
-    /// `REPEATS`, `KEEPS_WAKER` and `REPORTS_MOVES`, which do not change while the timer exists.
-    kind: AtomicU8,
+    /// It is here and not in the vtable, so that a sweep can read it without a reference.
+    pub(crate) repeats: AtomicBool,
     /// Set once the timer may be due sooner than the driver has been told. See `Timer::move_to`.
     pub(crate) marks_every_move: AtomicBool,
     /// Stands for the body, so that loom checks the rules. It takes no room otherwise.
     body: UnsafeCell<()>,
-}
-
-const REPEATS: u8 = 1;
-const KEEPS_WAKER: u8 = 1 << 1;
-const REPORTS_MOVES: u8 = 1 << 2;
-
-impl Header {
-    /// For the thread that fills the slot.
-    #[inline]
-    pub(crate) fn set_kind(&self, repeats: bool, keeps_waker: bool, reports_moves: bool) {
-        let flag = |is_set, flag| if is_set { flag } else { 0 };
-        let kind = flag(repeats, REPEATS)
-            | flag(keeps_waker, KEEPS_WAKER)
-            | flag(reports_moves, REPORTS_MOVES);
-        self.kind.store(kind, Ordering::Relaxed);
-    }
-
-    #[inline]
-    pub(crate) fn repeats(&self) -> bool {
-        self.kind.load(Ordering::Relaxed) & REPEATS != 0
-    }
-
-    #[inline]
-    pub(crate) fn reports_moves(&self) -> bool {
-        self.kind.load(Ordering::Relaxed) & REPORTS_MOVES != 0
-    }
-
-    /// Whether the place for the owner's waker is the body, and not the extension.
-    #[inline]
-    pub(crate) fn keeps_waker(&self) -> bool {
-        self.kind.load(Ordering::Relaxed) & KEEPS_WAKER != 0
-    }
 }
 
 /// The address of a slot. It says nothing of whether the slot is still there.

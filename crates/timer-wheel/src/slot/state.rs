@@ -183,15 +183,15 @@ impl StateCell {
         self.exchange(HandedBack, RunningHandedBack)
     }
 
-    /// On `Some` the caller owns the payload, and learns whether the timer had been handed back.
+    /// On `true` the caller owns the payload.
     #[inline]
-    pub(crate) fn cancel(&self) -> Option<bool> {
+    pub(crate) fn cancel(&self) -> bool {
         let before = self.transition(|state| match state {
             Pending(_) | Reserved | Queued => Some(Cancelling),
             HandedBack => Some(CancellingHandedBack),
             _ => None,
         });
-        before.ok().map(|before| before == HandedBack)
+        before.is_ok()
     }
 
     pub(crate) fn request_stop(&self) -> StopRequest {

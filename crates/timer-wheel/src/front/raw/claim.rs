@@ -12,7 +12,7 @@ use super::Timer;
 use crate::arena::SlotRef;
 use crate::front::shared::Shared;
 use crate::front::{Host, Payload};
-use crate::slot::{Outcome, Slot, Snapshot};
+use crate::slot::{Outcome, Slot, Snapshot, State};
 use crate::sync::Ordering;
 use crate::wheel::{Record, SortKey};
 
@@ -21,6 +21,8 @@ pub(super) struct Vtable<H: Host> {
     fire: fn(Claim<H>),
     drop_payload: Option<unsafe fn(Slot)>,
     pub(super) type_name: fn() -> &'static str,
+    pub(super) keeps_waker: bool,
+    pub(super) reports_moves: bool,
 }
 
 impl<H: Host> Vtable<H> {
@@ -30,6 +32,8 @@ impl<H: Host> Vtable<H> {
                 fire: |claim| P::fire(Running { claim, payload: PhantomData }),
                 drop_payload: Slot::dropper::<P>(),
                 type_name: P::type_name,
+                keeps_waker: P::KEEPS_WAKER,
+                reports_moves: P::REPORTS_MOVES,
             }
         };
         ptr::from_ref(vtable).cast()
@@ -63,10 +67,7 @@ fn end<H: Host>(timer: &Timer<H>, outcome: Outcome) -> bool {
 /// A timer that has been cancelled, and whose payload has been dropped. Dropping this makes the end
 /// visible, and then passes a fence.
 #[must_use]
-pub struct Cancelling<'a, H: Host> {
-    timer: &'a Timer<H>,
-    was_handed_back: bool,
-}
+pub struct Cancelling<'a, H: Host>(&'a Timer<H>);
 
 impl<'a, H: Host> Cancelling<'a, H> {
     /// Drops the payload.
@@ -75,7 +76,7 @@ impl<'a, H: Host> Cancelling<'a, H> {
     ///
     /// The caller owns the payload and gives it up.
     #[inline]
-    pub(super) unsafe fn new(timer: &'a Timer<H>, was_handed_back: bool) -> Self {
+    pub(super) unsafe fn new(timer: &'a Timer<H>) -> Self {
         #[inline(never)]
         unsafe fn drop_with<H: Host>(timer: &Timer<H>, drop_payload: unsafe fn(Slot)) {
             // SAFETY: as for `new`.
@@ -85,20 +86,20 @@ impl<'a, H: Host> Cancelling<'a, H> {
             // SAFETY: the caller's promise.
             unsafe { drop_with(timer, drop_payload) };
         }
-        Self { timer, was_handed_back }
+        Self(timer)
     }
 
     /// Whether the timer had been handed back.
     #[inline]
     pub fn was_handed_back(&self) -> bool {
-        self.was_handed_back
+        self.0.state() == State::CancellingHandedBack
     }
 }
 
 impl<H: Host> Drop for Cancelling<'_, H> {
     #[inline]
     fn drop(&mut self) {
-        end(self.timer, Outcome::Cancelled);
+        end(self.0, Outcome::Cancelled);
     }
 }
 
@@ -194,7 +195,7 @@ impl<H: Host> Drop for Claim<H> {
     fn drop(&mut self) {
         self.timer.header().state.make_last_run();
         // SAFETY: the payload is ours.
-        drop(unsafe { Cancelling::new(&self.timer, self.due & HANDED_BACK != 0) });
+        drop(unsafe { Cancelling::new(&self.timer) });
     }
 }
 

@@ -22,7 +22,7 @@ impl<H: Host> Timer<H> {
     ///
     /// The caller may use the place for the owner's waker (slot rule 5), which is empty.
     unsafe fn write_owner_waker(&self, waker: Waker) {
-        if self.header().keeps_waker() {
+        if self.vtable().keeps_waker {
             // SAFETY: the caller's promise, and such a slot's body holds nothing else.
             unsafe { self.slot().write(waker) };
         } else {
@@ -35,7 +35,7 @@ impl<H: Host> Timer<H> {
     ///
     /// The caller may use the place for the owner's waker (slot rule 5), which holds one.
     pub(super) unsafe fn read_owner_waker(&self) -> Waker {
-        if self.header().keeps_waker() {
+        if self.vtable().keeps_waker {
             // SAFETY: as in `write_owner_waker`.
             unsafe { self.slot().read() }
         } else {

@@ -118,7 +118,7 @@ impl<H: Host> Timer<H> {
 
     /// The payload's [`REPEATS`](crate::front::Payload::REPEATS).
     pub fn repeats(&self) -> bool {
-        self.header().repeats()
+        self.header().repeats.load(Ordering::Relaxed)
     }
 
     /// How the timer ended, if it has.
@@ -151,9 +151,8 @@ impl<H: Host> Timer<H> {
     /// Stops the timer from firing if it is waiting, and otherwise does nothing.
     #[inline]
     pub fn cancel_waiting(&self) -> Option<Cancelling<'_, H>> {
-        let was_handed_back = self.header().state.cancel()?;
         // SAFETY: we have left the waiting states (slot rule 3).
-        Some(unsafe { Cancelling::new(self, was_handed_back) })
+        self.header().state.cancel().then(|| unsafe { Cancelling::new(self) })
     }
 
     #[cold]
@@ -186,7 +185,7 @@ impl<H: Host> Timer<H> {
     #[inline]
     pub fn move_to(&self, deadline: u64) -> bool {
         let was_moved = self.move_if(None, deadline);
-        if was_moved && self.header().reports_moves() {
+        if was_moved && self.repeats() && self.vtable().reports_moves {
             self.report_change();
         }
         was_moved

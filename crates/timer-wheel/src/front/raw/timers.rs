@@ -138,7 +138,7 @@ impl<H: Host> Timers<H> {
             let header = slot.header();
             header.vtable.init(Vtable::<H>::of::<P>(), name);
             header.sequence.store(sequence, Ordering::Relaxed);
-            header.set_kind(P::REPEATS, P::KEEPS_WAKER, P::REPORTS_MOVES);
+            header.repeats.store(P::REPEATS, Ordering::Relaxed);
             header.marks_every_move.store(P::REPEATS, Ordering::Relaxed);
             header.state.store(state);
             header.refs.begin(references);
