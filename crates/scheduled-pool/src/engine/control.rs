@@ -42,7 +42,7 @@ pub(crate) fn is_stopping(timer: &Timer) -> bool {
 
 pub(super) fn remaining(timer: &Timer) -> Option<Duration> {
     match timer.deadline()? {
-        NEVER => Some(Duration::MAX),
+        NEVER.. => Some(Duration::MAX),
         deadline => Some(Duration::from_nanos(deadline.saturating_sub(timer.host().clock.now()))),
     }
 }

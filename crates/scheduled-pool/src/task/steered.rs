@@ -135,7 +135,7 @@ fn go_on<B: Body, W: Wrap>(
     // Shutdown cancels a timer that never fires. But a `reschedule` that began before it can still
     // give this one a deadline, and a paused job would then hold up termination.
     let is_shut_down = timer.host().lifecycle.flags().is_shut_down();
-    if deadline == NEVER && is_shut_down && turn.is_in_pool && !is_stopping(timer) {
+    if deadline >= NEVER && is_shut_down && turn.is_in_pool && !is_stopping(timer) {
         drop(state);
         end(running, turn, End::Cancelled);
         contain(|| drop(survived));

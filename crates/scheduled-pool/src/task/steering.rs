@@ -2,7 +2,7 @@
 //! find that the wall clock has been stepped.
 //!
 //! The [`State`] under the lock is the truth, and the series' timer is only its alarm. A pending
-//! timer is set for the next real run, or for never while a job is paused. So `status`,
+//! timer is set for the next real run, or for `PAUSED`, which never comes. So `status`,
 //! `remaining`, `overdue`, `cancel` and shutdown need to know nothing of all this. In particular a
 //! calendar checks the wall clock from a sleep of its own, which the pool does not see.
 //!
@@ -34,7 +34,7 @@ use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 
 use executor_core::sync::{Mutex, MutexGuard, unpoisoned};
-use timer_wheel::front::{NEVER, State as TimerState};
+use timer_wheel::front::{NEVER, PAUSED, State as TimerState};
 
 use super::Turn;
 use crate::clock::{Clock, RawClock};
@@ -225,11 +225,11 @@ impl State {
 
     /// What the timer should be set for.
     pub(super) fn deadline(&self) -> u64 {
-        self.planned_run().min(self.extra_run.unwrap_or(NEVER))
+        self.planned_run().min(self.extra_run.unwrap_or(PAUSED))
     }
 
     fn planned_run(&self) -> u64 {
-        if self.is_paused { NEVER } else { self.schedule.deadline() }
+        if self.is_paused { PAUSED } else { self.schedule.deadline() }
     }
 
     fn waits_for_ever(&self, timer: &Timer) -> bool {
@@ -239,7 +239,7 @@ impl State {
             TimerState::Reserved => self.is_paused,
             _ => false,
         };
-        is_waiting && self.deadline() == NEVER
+        is_waiting && self.deadline() >= NEVER
     }
 
     /// The timer was seen set for `deadline`. If we did not set it so, `reschedule` did.

@@ -172,6 +172,18 @@ fn reschedule_moves_the_plan_but_does_not_end_a_pause() {
 }
 
 #[test]
+fn a_paused_job_can_be_put_off_for_good() {
+    let office = Office::new();
+    let delay = Repeat::fixed_delay(secs(10)).first_after(secs(10));
+    for plan in [every(10).first_after(secs(10)), delay] {
+        let job = office.job(plan);
+        assert!(job.pause() && job.task_ref().reschedule(Duration::MAX) && job.resume());
+        assert_eq!(job.task_ref().remaining(), Some(Duration::MAX));
+    }
+    assert_eq!(office.play_until(100), [0_u64; 0]);
+}
+
+#[test]
 fn reschedule_does_not_put_off_a_run_now_that_waits_for_a_worker() {
     let office = Office::new();
     let job = office.job(every(10));

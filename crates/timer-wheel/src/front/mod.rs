@@ -30,7 +30,7 @@ pub use crate::arena::NoMemory;
 pub use crate::lock::{Guard, TryLock};
 pub use crate::os::prefetch;
 pub use crate::slot::{Outcome, State};
-pub use crate::time::{NEVER, Timeline, after, nanos, system_clock_is_fine};
+pub use crate::time::{NEVER, PAUSED, Timeline, after, nanos, system_clock_is_fine};
 pub use thread::{ThreadExecutor, ThreadHost, TimerThread};
 
 /// What owns the threads that poll. It lives as long as the [`Timers`] or any of its timers.

@@ -16,7 +16,7 @@
 //! stores `Reserved`. So if starting succeeds, nothing has touched the timer since before the check.
 
 use crate::sync::{AtomicBool, AtomicU64, Ordering, fence_after_rmw};
-use crate::time::NEVER;
+use crate::time::PAUSED;
 
 /// Where a timer is on its way to its end. It keeps its last state after that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,8 +83,8 @@ impl State {
             Stopping => 7,
             Cancelling => 8,
             CancellingHandedBack => 9,
-            RunningMoved(deadline) => deadline.clamp(FIRST_MOVED, NEVER),
-            Pending(deadline) => PENDING | deadline.min(NEVER),
+            RunningMoved(deadline) => deadline.clamp(FIRST_MOVED, PAUSED),
+            Pending(deadline) => PENDING | deadline.min(PAUSED),
         }
     }
 
