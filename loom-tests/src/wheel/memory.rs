@@ -15,18 +15,23 @@ fn burst(timers: &Timers) -> Vec<Owner> {
 
 #[test]
 fn the_last_reference_frees_a_slot_for_reuse() {
-    model(5, || {
+    let pages = model(5, || {
         let timers = timers();
         let [a, _b] = ['a', 'b'].map(|name| insert(&timers, name, 10));
+        let [spare, _rest] = [(); 2].map(|()| insert(&timers, 'x', NEVER));
         let other = a.timer().clone();
         let cancel_and_leave = move || drop(other.cancel());
         let leave_and_insert = || {
+            // A cache is reused once it holds two.
+            free([spare]);
             drop(a);
             insert(&timers, 'c', 10)
         };
         race(cancel_and_leave, leave_and_insert);
         assert_eq!(fire_all(&timers, 10), "bc");
+        mapped_pages()
     });
+    assert_eq!(pages, [2, 3]);
 }
 
 #[test]
@@ -45,10 +50,9 @@ fn two_threads_that_add_a_page_get_different_slots() {
 fn slots_that_go_back_to_their_page_can_be_taken_by_another_thread() {
     model(2, || {
         let timers = timers();
-        let mut owners: Vec<_> = (0..4).map(|_| insert(&timers, 'x', NEVER)).collect();
-        // A cache holds two, so the third goes to its page.
-        let overflow = owners.drain(..3);
-        let ((), _a) = race(|| free(overflow), || insert(&timers, 'a', 10));
+        // A cache holds two, so the others go to their page.
+        let owners = [(); 4].map(|()| insert(&timers, 'x', NEVER));
+        let ((), _a) = race(|| free(owners), || insert(&timers, 'a', 10));
         let _rest = ['b', 'c'].map(|name| insert(&timers, name, 10));
         assert_eq!(fire_all(&timers, 10), "abc");
     });
@@ -121,6 +125,7 @@ fn a_trim_does_not_take_the_page_of_a_new_timer() {
     model(2, || {
         let timers = timers();
         free(burst(&timers));
+        timers.host().is_polled.store(false, Relaxed);
         let (_a, ()) = race(|| insert(&timers, 'a', 10), || timers.stop_polling());
         assert_eq!(fire_all(&timers, 99), "a");
     });

@@ -20,7 +20,7 @@ mod table;
 
 use std::error::Error;
 use std::ptr::NonNull;
-use std::{array, fmt, mem};
+use std::{array, fmt, iter, mem};
 
 use crossbeam_utils::CachePadded;
 
@@ -32,12 +32,15 @@ pub(crate) use shard::{SHARDS, current_shard, owned_shard};
 
 use crate::lock::{Guard, TryLock};
 use crate::slot::{Class, Slot};
-use crate::sync::{AtomicUsize, Ordering, epoch};
+use crate::sync::{AtomicUsize, Ordering, epoch, size};
 use cache::{Cache, FreeList, Local, SharedList};
 use page::GROUP;
 use pages::KnownPages;
 use shard::OWNED_SHARDS;
 use table::{Descriptor, Table};
+
+/// A visit for fewer free slots of a group costs more than it finds, so up to an eighth may lie unused.
+const WORTH_A_VISIT: usize = size(GROUP / 8, GROUP);
 
 /// The system refused to map a page of slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,8 +108,8 @@ impl<D> Arena<D> {
         self.references.load(Ordering::Relaxed)
     }
 
-    /// How many slots the groups in use have. There are no more timers than that.
-    pub(crate) fn allocated(&self) -> usize {
+    /// An upper bound on the number of timers, from the number of groups in use.
+    pub(crate) fn max_timers(&self) -> usize {
         self.references() * GROUP
     }
 
@@ -139,8 +142,10 @@ impl<D> Arena<D> {
         class: Class,
         owner: NonNull<()>,
     ) -> Result<Slot, NoMemory> {
-        if let Some(mut all) = cache.local.try_lock() {
-            return self.pop(cache, &mut all[class.index()], class, owner);
+        for cache in iter::once(cache).chain(self.caches[OWNED_SHARDS..].iter().map(|c| &**c)) {
+            if let Some(mut all) = cache.local.try_lock() {
+                return self.pop(cache, &mut all[class.index()], class, owner);
+            }
         }
         let mut local = Local::default();
         let slot = self.pop(cache, &mut local, class, owner)?;
@@ -284,10 +289,9 @@ impl Flushed {
         // SAFETY: rule 2, until the bit is set below. After that we use it only with a reference.
         let segment = unsafe { descriptor.segment() };
 
-        // A visit for a few slots costs more than it finds, so up to an eighth may lie unused.
         // This cannot wait until the slot is back, when the table may be gone. If a thread takes the
-        // group in between, our slot is left as one of that eighth.
-        if word.load().count_ones() as usize >= GROUP / 8 {
+        // group in between, our slot is left as one of the few that are not worth a visit.
+        if word.load().count_ones() as usize >= WORTH_A_VISIT {
             segment.note_free_slots(descriptor.index(), class);
         }
         if word.fetch_add(bit) + bit == all {

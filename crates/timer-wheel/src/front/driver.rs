@@ -18,7 +18,8 @@
 //!    not go first, so a stream of ties cannot keep the driver draining.
 //! 5. It starts the timer. That fails if anyone has moved or cancelled it since step 2.
 //!
-//! Nobody can move or cancel a timer that has no references, so that needs no reservation.
+//! Nobody can move or cancel a timer that has no references. If step 3 finds nothing in its way, it
+//! needs no reservation.
 
 use super::pacing::Pacing;
 use super::raw::Reservation;
@@ -189,7 +190,7 @@ impl<'a, H: Host> Step<'a, H> {
         }
     }
 
-    /// Steps 2 to 5. After a failure the entry stays, and the next step finds out what became of it.
+    /// Steps 2 to 5. After a failure, the next step finds out what became of the timer.
     #[inline]
     fn claim(&mut self, entry: Entry, unclaimed: &mut Option<Timer<H>>) -> Option<Claim<H>> {
         let slot = self.pages.slot(entry.id)?;

@@ -36,8 +36,8 @@ const UNDER_WAY: u64 = 1 << 1;
 
 pub(super) struct TrimRequest {
     flags: SeqCstU64,
-    /// While nobody polls, a trim waits until fewer slots than this are allocated. Having no clock
-    /// to put it off by, freeing threads would otherwise trim for every few slots.
+    /// While nobody polls, a trim waits until the arena's `max_timers` is below this. Having no
+    /// clock to put it off by, freeing threads would otherwise trim for every few slots.
     unpolled_below: AtomicUsize,
 }
 
@@ -126,7 +126,7 @@ impl<H: Host> Step<'_, H> {
     /// that has just claimed a timer would wake another for it, which could take the first one's core.
     pub(super) fn is_upkeep_due(&self) -> bool {
         let Driver { wheel, now, .. } = &*self.driver;
-        self.upkeep_at() <= *now || wheel.needs_compaction(self.shared.arena.allocated())
+        self.upkeep_at() <= *now || wheel.needs_compaction(self.shared.arena.max_timers())
     }
 
     /// Due timers come first. But when every reading of the clock finds some, upkeep would never
@@ -134,7 +134,7 @@ impl<H: Host> Step<'_, H> {
     pub(super) fn catch_up_on_upkeep(&mut self) -> Result<(), OutOfBudget> {
         if self.driver.upkeep.delay == 0 {
             // Only a manual clock has no delay, and nobody is late by a clock that stands still.
-            self.driver.wheel.drop_dead_sorted(&self.pages, self.shared.arena.allocated());
+            self.driver.wheel.drop_dead_sorted(&self.pages, self.shared.arena.max_timers());
         }
         let is_due = self.is_upkeep_due();
         if is_due && self.driver.upkeep.is_behind {
@@ -149,7 +149,7 @@ impl<H: Host> Step<'_, H> {
     pub(super) fn do_upkeep(&mut self) -> Result<(), OutOfBudget> {
         self.budget.check()?;
         self.driver.upkeep.is_behind = false;
-        self.driver.wheel.note_timers(self.shared.arena.allocated());
+        self.driver.wheel.note_timers(self.shared.arena.max_timers());
         let now = self.driver.now;
         if self.backlog_at() <= now {
             let first_page = self.driver.upkeep.backlog.page().unwrap_or(0);
@@ -178,7 +178,7 @@ impl<H: Host> Step<'_, H> {
             driver.upkeep.trim = Round::AtPage(next);
             return budget.spend(SLICE);
         }
-        driver.wheel.shrink(shared.arena.allocated());
+        driver.wheel.shrink(shared.arena.max_timers());
         if driver.wheel.compact(pages, budget).is_ok() {
             driver.upkeep.trim = Round::NotNeeded;
             shared.trim.flags.take(UNDER_WAY);
@@ -218,10 +218,10 @@ impl<H: Host> Shared<H> {
         self.trim_if_unpolled();
     }
 
-    /// Trimming again only after a sixteenth of the slots has gone keeps the total cost linear.
+    /// Trimming again only after a sixteenth of the groups is free keeps the total cost linear.
     fn next_unpolled_trim(&self) -> usize {
-        let allocated = self.arena.allocated();
-        allocated - allocated / 16
+        let timers = self.arena.max_timers();
+        timers - timers / 16
     }
 
     pub(super) fn trim_if_unpolled(&self) {
@@ -230,7 +230,8 @@ impl<H: Host> Shared<H> {
             // Unmodelled: under loom every access to `flags` starts with a fence, which does the
             // work of this one.
             fence(Ordering::SeqCst);
-            let is_worth_starting = self.arena.allocated() < unpolled_below.load(Ordering::Relaxed);
+            let is_worth_starting =
+                self.arena.max_timers() < unpolled_below.load(Ordering::Relaxed);
             let wanted = if is_worth_starting { REQUESTED | UNDER_WAY } else { UNDER_WAY };
             if self.host.is_polled() || flags.load() & wanted == 0 {
                 return;

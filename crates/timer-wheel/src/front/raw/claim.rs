@@ -156,8 +156,8 @@ impl<H: Host> Claim<H> {
         Self { timer, due: due | if was_handed_back { HANDED_BACK } else { 0 } }
     }
 
-    /// Claims a timer that has no references, if it has this key and the inbox has nothing sooner.
-    /// Nobody else can move or cancel such a timer, so this takes no atomic operation.
+    /// Claims a timer that has no references, if it has this key and the inbox has nothing as soon.
+    /// Nobody else can move or cancel such a timer, so this takes no read-modify-write.
     #[inline]
     pub(in crate::front) fn of_unreferenced(
         shared: &Shared<H>,
