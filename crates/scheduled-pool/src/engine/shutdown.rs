@@ -17,7 +17,7 @@ impl Engine {
         let mut unstarted = Vec::with_capacity(handed_back.len());
         for timer in handed_back {
             shared.depart(Event::Left);
-            unstarted.push(Unstarted::new(self, timer));
+            Unstarted::new(self, timer).push_to(&mut unstarted);
         }
         // Only now, or a task that stops at once would free its worker for the next in line.
         for timer in self.timers().find(|state, _| state.is_stoppable_by_host()) {

@@ -1,8 +1,8 @@
 //! A task that the pool has handed back.
 
-use std::fmt;
+use std::{fmt, ptr};
 
-use timer_wheel::front::Timers;
+use timer_wheel::front::{Timers, prefetch_header};
 
 use super::{Engine, Shared, TaskRef, Timer, control};
 use crate::scope::Scope;
@@ -16,11 +16,22 @@ use crate::scope::Scope;
 pub struct Unstarted {
     timers: Timers<Shared>,
     timer: Timer,
+    /// The address of a timer that comes a little later in the same list, or else of this one. The
+    /// list is in order of deadline, so going through it would otherwise miss the cache for each.
+    upcoming: usize,
 }
 
 impl Unstarted {
     pub(crate) fn new(engine: &Engine, timer: Timer) -> Self {
-        Self { timers: engine.timers().clone(), timer }
+        Self { timers: engine.timers().clone(), upcoming: timer.address(), timer }
+    }
+
+    /// Adds a task to the end of a list.
+    pub(super) fn push_to(self, list: &mut Vec<Self>) {
+        if let Some(earlier) = list.iter_mut().nth_back(8) {
+            earlier.upcoming = self.timer.address();
+        }
+        list.push(self);
     }
 
     /// Runs the task now, on this thread, unless it has been cancelled. Its result or its panic
@@ -39,6 +50,7 @@ impl Unstarted {
 
 impl Drop for Unstarted {
     fn drop(&mut self) {
+        prefetch_header(ptr::without_provenance(self.upcoming));
         control::cancel_waiting(&self.timer);
     }
 }

@@ -29,7 +29,7 @@ pub use shared::Config;
 pub use crate::arena::NoMemory;
 pub use crate::lock::{Guard, TryLock};
 pub use crate::os::prefetch;
-pub use crate::slot::{Outcome, State};
+pub use crate::slot::{Outcome, State, prefetch_header};
 pub use crate::time::{NEVER, PAUSED, Timeline, after, nanos, system_clock_is_fine};
 pub use thread::{ThreadExecutor, ThreadHost, TimerThread};
 

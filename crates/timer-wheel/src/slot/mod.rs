@@ -72,7 +72,7 @@ unsafe impl Sync for Slot {}
 
 /// Starts loading the header at `address`, which can straddle two cache lines.
 #[inline]
-pub(crate) fn prefetch_header(address: *const u8) {
+pub fn prefetch_header(address: *const u8) {
     os::prefetch(address);
     os::prefetch(address.wrapping_add(size_of::<Header>()));
 }

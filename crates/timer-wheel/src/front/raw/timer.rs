@@ -104,6 +104,11 @@ impl<H: Host> Timer<H> {
         Timers::of(self)
     }
 
+    /// Where the timer is, for whoever would [prefetch](crate::front::prefetch_header) it without a handle.
+    pub fn address(&self) -> usize {
+        self.slot.0.addr().get()
+    }
+
     /// Starts loading the timer into the cache, so that a miss overlaps with other work.
     pub fn prefetch(&self) {
         prefetch_header(self.slot.0.as_ptr().cast());
