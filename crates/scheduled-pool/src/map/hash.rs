@@ -101,3 +101,31 @@ impl Hasher for KeyHasher<'_> {
 fn hash_word(hasher: &RandomState, word: u64) -> u64 {
     hasher.hash_one(word)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    fn distinct_hashes<K: Hash>(key: impl Fn(u32) -> K) -> usize {
+        let hasher = RandomState::new();
+        (0..1000).map(|n| KeyHash::of(&key(n), &hasher).0).collect::<HashSet<_>>().len()
+    }
+
+    #[test]
+    fn every_field_of_a_key_counts() {
+        // A thousand hashes of 32 bits may have one collision by chance, but not ten.
+        let counts = [
+            distinct_hashes(|n| n),
+            distinct_hashes(|n| u64::from(n) << 32),
+            distinct_hashes(|n| (n, 0_u64)),
+            distinct_hashes(|n| (0_u64, n)),
+            distinct_hashes(|n| (n, "text")),
+            distinct_hashes(|n| ("text", n)),
+            distinct_hashes(|n| vec![n]),
+            distinct_hashes(|n| n.to_string()),
+        ];
+        assert!(counts.iter().all(|&count| count > 990), "{counts:?}");
+    }
+}
