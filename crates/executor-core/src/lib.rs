@@ -9,6 +9,7 @@
 // * `worker` starts workers, and is the loop that each one runs.
 // * `admission` is the way in and out for work, which sees to it that work always has a worker.
 // * `pool` is the smallest useful source: closures, and nothing timed.
+// * `sync` and `contain` are hidden, and also serve the other two crates.
 
 mod admission;
 mod contain;
