@@ -272,14 +272,28 @@ fn a_predicate_can_use_the_timers() {
 fn a_fine_clock_breaks_ties_and_so_does_one_that_turns_coarse() {
     let config = Config { clock_is_fine: true, ..Config::manual() };
     let timers = Timers::new(Log::default(), config);
-    // Slots are reused in reverse, so their addresses do not give the order.
-    for owner in [(); 30].map(|()| timers.insert(NEVER, 0, Once(0, ())).unwrap()) {
+    // Slots are freed in reverse, so that their addresses do not give the order once they are reused.
+    let owners = [(); 30].map(|()| timers.insert(NEVER, 0, Once(0, ())).unwrap());
+    for owner in owners.into_iter().rev() {
         drop(owner.timer().cancel());
     }
     for number in 0..200 {
         timers.insert(9_000_000, 1_000 * (number / 50), Once(number, ())).unwrap();
     }
     assert!(fire_until(&timers, 9_000_000).into_iter().eq(0..200));
+}
+
+#[test]
+fn slots_are_reused_in_the_order_in_which_they_were_freed() {
+    let timers = timers();
+    let insert = |()| timers.insert(NEVER, 0, Once(0, ())).unwrap();
+    let freed = [(); 30].map(insert).map(|owner| {
+        drop(owner.timer().cancel());
+        owner.timer().address()
+    });
+    let later = [(); 100].map(insert);
+    let addresses = later.iter().map(|owner| owner.timer().address());
+    assert_eq!(addresses.filter(|address| freed.contains(address)).collect::<Vec<_>>(), freed);
 }
 
 #[test]

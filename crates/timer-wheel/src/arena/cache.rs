@@ -44,6 +44,15 @@ impl FreeList {
         Some(slot)
     }
 
+    pub(super) fn reversed(mut self) -> Self {
+        let mut reversed = Self::default();
+        while let Some(slot) = self.pop() {
+            // SAFETY: the list owned it.
+            unsafe { reversed.push(slot) };
+        }
+        reversed
+    }
+
     /// # Safety
     ///
     /// `head` has just been taken out of a shared list.

@@ -176,7 +176,9 @@ impl<D> Arena<D> {
     #[cold]
     fn refill(&self, freed: &SharedList, local: &mut Local, class: Class, owner: NonNull<()>) {
         if freed.is_worth_taking() {
-            local.slots = freed.take();
+            // Timeouts tend to be cancelled in the order in which they were set. Reusing slots in the
+            // order in which they were freed keeps that a walk through memory, which CPUs prefetch.
+            local.slots = freed.take().reversed();
         }
         while local.slots.is_empty() {
             let page = local.page.take().or_else(|| self.table.take_page_with_free_slots(class));
