@@ -18,20 +18,14 @@ fn the_last_reference_frees_a_slot_for_reuse() {
     let pages = model(5, || {
         let timers = timers();
         let [a, _b] = ['a', 'b'].map(|name| insert(&timers, name, 10));
-        let [spare, _rest] = [(); 2].map(|()| insert(&timers, 'x', NEVER));
+        let (spare, _rest) = (ended_timer(&timers), insert(&timers, 'x', NEVER));
         let other = a.timer().clone();
         let cancel_and_leave = move || drop(other.cancel());
-        let leave_and_insert = || {
-            // A cache is reused once it holds two.
-            free([spare]);
-            drop(a);
-            insert(&timers, 'c', 10)
-        };
-        race(cancel_and_leave, leave_and_insert);
+        let (_, (_c, is_reused)) = race(cancel_and_leave, || replace(&timers, a, spare, 'c', 10));
         assert_eq!(fire_all(&timers, 10), "bc");
-        mapped_pages()
+        (is_reused, mapped_pages())
     });
-    assert_eq!(pages, [2, 3]);
+    assert_eq!(pages, [(false, 3), (true, 2)]);
 }
 
 #[test]

@@ -134,6 +134,23 @@ fn free(owners: impl IntoIterator<Item = Owner>) {
     owners.into_iter().for_each(|owner| assert!(cancel(&owner)));
 }
 
+/// A timer whose slot is freed when it is dropped.
+fn ended_timer(timers: &Timers) -> Owner {
+    let owner = insert(timers, '_', NEVER);
+    assert!(cancel(&owner));
+    owner
+}
+
+/// Drops `old`, inserts a timer, and says whether that has `old`'s slot. The local list must be
+/// empty. `spare` is dropped too, because freed slots are only reused once there are two.
+fn replace(timers: &Timers, old: Owner, spare: Owner, name: char, deadline: u64) -> (Owner, bool) {
+    let address = old.timer().address();
+    drop([old, spare]);
+    let new = insert(timers, name, deadline);
+    let is_reused = new.timer().address() == address;
+    (new, is_reused)
+}
+
 /// The sleeper's half of [`Host::wake_by`], at time zero. Returns the time that it sleeps for.
 fn go_to_sleep(timers: &Timers) -> u64 {
     let Poll::Idle { next_due, .. } = poll(timers, 0) else { panic!("nothing is due yet") };

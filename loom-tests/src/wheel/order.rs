@@ -72,19 +72,17 @@ fn a_reused_slot_does_not_inherit_the_old_timers_sequence_number() {
     let order = model(3, || {
         let timers = timers();
         let [x, a, _b] = ['x', 'a', 'b'].map(|name| insert(&timers, name, 10));
-        // Uses up the local list, so that the next insertion takes a slot that was freed.
-        let _filler = insert(&timers, 'y', 99);
+        let spare = ended_timer(&timers);
         assert!(fire(&timers, 10));
-        let replace = || {
+        let cancel_and_replace = || {
             cancel(&a);
-            drop(a);
-            insert(&timers, 'c', 10)
+            replace(&timers, a, spare, 'c', 10)
         };
-        beside(replace, || fire(&timers, 10));
+        let ((_c, is_reused), _) = beside(cancel_and_replace, || fire(&timers, 10));
         drop(x);
-        fire_all(&timers, 10)
+        format!("{} {is_reused}", fire_all(&timers, 10))
     });
-    assert_eq!(order, ["xabc", "xbc"]);
+    assert_eq!(order, ["xabc false", "xabc true", "xbc false", "xbc true"]);
 }
 
 #[test]
@@ -92,20 +90,18 @@ fn a_timer_found_through_a_stale_entry_does_not_overtake_an_earlier_move() {
     let order = model(2, || {
         let timers = timers();
         let (x, a) = (insert(&timers, 'x', 10), insert(&timers, 'a', 99));
+        let (spare, _rest) = (ended_timer(&timers), insert(&timers, '_', NEVER));
         drain(&timers);
-        let replace = || {
+        let cancel_and_replace = || {
             cancel(&x);
-            drop(x);
             // On another thread, so that its fences do not publish the insertion.
             beside(|| (), || a.timer().move_to(5));
-            insert(&timers, 'b', 10)
+            replace(&timers, x, spare, 'b', 10)
         };
-        race(replace, || fire(&timers, 10));
-        let order = fire_all(&timers, 10);
-        assert!(order.ends_with("ab"), "{order}");
-        order
+        let ((_b, is_reused), _) = race(cancel_and_replace, || fire(&timers, 10));
+        format!("{} {is_reused}", fire_all(&timers, 10))
     });
-    assert_eq!(order, ["ab", "xab"]);
+    assert_eq!(order, ["ab false", "ab true", "xab false", "xab true"]);
 }
 
 #[test]
