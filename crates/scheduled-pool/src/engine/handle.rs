@@ -167,7 +167,7 @@ impl<T> TaskHandle<T> {
         self.cancel();
     }
 
-    /// Has `waker` woken once or twice, when the task has ended.
+    /// Has `waker` woken exactly once, when the task has ended.
     pub(crate) fn wake_at_end(&mut self, waker: &Waker) {
         if self.0.poll_end(&Context::from_waker(waker)).is_ready() {
             waker.wake_by_ref();

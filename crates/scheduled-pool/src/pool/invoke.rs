@@ -1,6 +1,5 @@
 //! The calls that run a batch of tasks and wait for it.
 
-use std::mem;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
@@ -35,11 +34,8 @@ impl ScheduledPool {
                 break;
             }
         }
-        Ok(batch
-            .0
-            .iter_mut()
-            .map(|task| task.try_join().unwrap_or(Err(JoinError::CANCELLED)))
-            .collect())
+        let results = batch.0.iter_mut().map(TaskHandle::try_join);
+        Ok(results.map(|result| result.unwrap_or(Err(JoinError::CANCELLED))).collect())
     }
 
     /// [Executes](Self::execute) the tasks, returns the first `Ok`, and cancels the rest without
@@ -68,14 +64,8 @@ impl ScheduledPool {
         })
         .map_err(InvokeError::Rejected)?;
         let mut failure = InvokeError::Empty;
-        let mut is_counted = vec![false; batch.0.len()];
-        let mut unfinished = batch.0.len();
-        while unfinished > 0 {
+        for _ in 0..batch.0.len() {
             let index = ended.recv_timeout(limit.remaining()).map_err(|_| InvokeError::Elapsed)?;
-            if mem::replace(&mut is_counted[index], true) {
-                continue;
-            }
-            unfinished -= 1;
             failure = match batch.0[index].try_join().expect("a report follows the end") {
                 Ok(Ok(value)) => return Ok(value),
                 Ok(Err(error)) => InvokeError::Failed(error),

@@ -22,7 +22,6 @@
 //! needs no reservation.
 
 use super::pacing::Pacing;
-use super::raw::Reservation;
 use super::shared::Shared;
 use super::upkeep::Upkeep;
 use super::{Claim, Config, Host, Timer, Timers};
@@ -212,18 +211,15 @@ impl<'a, H: Host> Step<'a, H> {
             self.driver.wheel.remove_first(&self.pages);
             return Err(None);
         };
-        let reservation = Reservation::new(timer, entry.key)?;
-        let is_clear = self.shared.inbox.min_deadline() > entry.key.deadline;
-        if !is_clear && !self.is_least_after_drain(entry) {
-            return Err(Some(reservation.undo()));
-        }
-        Ok(reservation.start()?)
+        Claim::by_reservation(timer, entry.key, || self.is_least(entry)).map_err(Some)
     }
 
-    /// Step 4. The entry's timer is reserved, so the wheel must not be asked to check it.
-    #[cold]
-    fn is_least_after_drain(&mut self, entry: Entry) -> bool {
+    /// Steps 3 and 4. The entry's timer is reserved, so the wheel must not be asked to check it.
+    fn is_least(&mut self, entry: Entry) -> bool {
         let deadline = entry.key.deadline;
+        if self.shared.inbox.min_deadline() > deadline {
+            return true;
+        }
         self.budget = Budget(SLICE);
         self.drain(deadline).is_ok()
             && self.driver.wheel.look_ahead(&self.pages, deadline, &mut self.budget).is_ok()

@@ -239,11 +239,8 @@ impl Hierarchy {
     /// No timer is due before this. It is quick, but may stand for a timer that is gone.
     #[inline]
     pub(crate) fn min_deadline(&self) -> Option<u64> {
-        match (self.sorted.peek(), self.first) {
-            (Some(entry), Some((deadline, _))) => Some(deadline.min(entry.key.deadline)),
-            (Some(entry), None) => Some(entry.key.deadline),
-            (None, first) => first.map(|(deadline, _)| deadline),
-        }
+        let sorted = self.sorted.peek().map(|entry| entry.key.deadline);
+        sorted.into_iter().chain(self.first.map(|(deadline, _)| deadline)).min()
     }
 
     /// Drops dead entries from the front, so that they cannot keep waking whoever sleeps until

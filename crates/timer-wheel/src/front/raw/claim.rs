@@ -12,7 +12,7 @@ use super::Timer;
 use crate::arena::SlotRef;
 use crate::front::shared::Shared;
 use crate::front::{Host, Payload};
-use crate::slot::{Outcome, Slot, Snapshot, State};
+use crate::slot::{Header, Outcome, Slot, Snapshot, State};
 use crate::sync::Ordering;
 use crate::wheel::{Record, SortKey};
 
@@ -103,40 +103,6 @@ impl<H: Host> Drop for Cancelling<'_, H> {
     }
 }
 
-/// A timer that the driver has reserved. `slot::state` has the argument. Where a step fails, the
-/// timer comes back as the error.
-pub(in crate::front) struct Reservation<H: Host> {
-    timer: Timer<H>,
-    deadline: u64,
-}
-
-impl<H: Host> Reservation<H> {
-    /// Fails unless the timer is pending with exactly this key.
-    #[inline]
-    pub(in crate::front) fn new(timer: Timer<H>, key: SortKey) -> Result<Self, Timer<H>> {
-        let (header, deadline) = (timer.header(), key.deadline);
-        if header.sequence.load(Ordering::Relaxed) != key.sequence {
-            return Err(timer);
-        }
-        if header.state.reserve(deadline) { Ok(Self { timer, deadline }) } else { Err(timer) }
-    }
-
-    pub(in crate::front) fn undo(self) -> Timer<H> {
-        self.timer.header().state.unreserve(self.deadline);
-        self.timer
-    }
-
-    /// Fails if the timer has been moved or cancelled.
-    #[inline]
-    pub(in crate::front) fn start(self) -> Result<Claim<H>, Timer<H>> {
-        if !self.timer.header().state.start_reserved(self.timer.repeats()) {
-            return Err(self.timer);
-        }
-        // SAFETY: we have left the waiting states (slot rule 3).
-        Ok(unsafe { Claim::new(self.timer, self.deadline, false) })
-    }
-}
-
 /// A timer that is due, and that nothing can now keep from firing.
 #[must_use]
 pub struct Claim<H: Host> {
@@ -154,6 +120,33 @@ impl<H: Host> Claim<H> {
     #[inline]
     pub(super) unsafe fn new(timer: Timer<H>, due: u64, was_handed_back: bool) -> Self {
         Self { timer, due: due | if was_handed_back { HANDED_BACK } else { 0 } }
+    }
+
+    /// Reserves a timer that is pending with exactly this key, and starts it if `is_least` then
+    /// agrees and nobody has moved or cancelled it meanwhile. `slot::state` has the argument. After a
+    /// failure, the timer comes back as the error.
+    #[inline]
+    pub(in crate::front) fn by_reservation(
+        timer: Timer<H>,
+        key: SortKey,
+        is_least: impl FnOnce() -> bool,
+    ) -> Result<Self, Timer<H>> {
+        let Header { state, sequence, .. } = timer.header();
+        if sequence.load(Ordering::Relaxed) != key.sequence {
+            return Err(timer);
+        }
+        if !state.reserve(key.deadline) {
+            return Err(timer);
+        }
+        if !is_least() {
+            state.unreserve(key.deadline);
+            return Err(timer);
+        }
+        if !state.start_reserved(timer.repeats()) {
+            return Err(timer);
+        }
+        // SAFETY: we have left the waiting states (slot rule 3).
+        Ok(unsafe { Self::new(timer, key.deadline, false) })
     }
 
     /// Claims a timer that has no references, if it has this key and the inbox has nothing as soon.

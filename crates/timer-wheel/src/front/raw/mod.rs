@@ -6,7 +6,6 @@ mod owner;
 mod timer;
 mod timers;
 
-pub(super) use claim::Reservation;
 pub use claim::{Cancelling, Claim, Ending, Running};
 pub use owner::Owner;
 pub use timer::{Cancel, Timer};
