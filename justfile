@@ -18,7 +18,7 @@ test-no-features *args:
 test-portable *args:
     scripts/test-portable {{ args }}
 
-# Run the tests on an emulated aarch64 (needs micromamba, qemu-user and a cross linker)
+# Run the tests on an emulated aarch64 (needs rustup, qemu-user and a cross linker)
 test-aarch64 *args:
     scripts/test-aarch64 {{ args }}
 
@@ -78,6 +78,6 @@ compare-wide *args:
 package:
     scripts/check-package
 
-# Type-check for macOS, Windows and 32-bit Arm, and build with the oldest supported Rust (needs micromamba)
+# Type-check for macOS, Windows and 32-bit Arm (needs rustup)
 platforms:
     scripts/check-platforms

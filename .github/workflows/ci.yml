@@ -19,8 +19,9 @@ jobs:
         script: [.ci/run, scripts/check-platforms, scripts/test-portable]
     steps:
       - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
-        if: matrix.script == 'scripts/check-platforms'
+      - uses: dtolnay/rust-toolchain@1.100
+        with:
+          components: clippy, rustfmt
       - run: bash ${{ matrix.script }}
 
   test:
@@ -36,7 +37,7 @@ jobs:
       RUST_BACKTRACE: "1"
     steps:
       - uses: actions/checkout@v4
-      - uses: dtolnay/rust-toolchain@stable
+      - uses: dtolnay/rust-toolchain@1.100
       - name: All features
         run: cargo test --locked --no-fail-fast --workspace --all-features
       # The workspace's members turn features on for each other, so this names the one package.

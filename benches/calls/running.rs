@@ -1,6 +1,5 @@
 //! One-shots that do run.
 
-use std::convert::Infallible;
 use std::hint::black_box;
 use std::time::Duration;
 
@@ -37,7 +36,7 @@ pub(crate) fn bench(criterion: &mut Criterion) {
         b.iter(|| pool.invoke_all((0..100).map(|n| move || n), None).unwrap());
     });
     group.bench_function("invoke_any of 100", |b| {
-        let tasks = (0..100).map(|n| move || Ok::<_, Infallible>(n));
+        let tasks = (0..100).map(|n| move || Ok::<_, !>(n));
         b.iter(|| pool.invoke_any(tasks.clone(), None).unwrap());
     });
 

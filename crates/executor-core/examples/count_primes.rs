@@ -25,7 +25,7 @@ fn count(pool: &Pool, mut numbers: Range<u32>, results: Sender<(String, usize)>)
 }
 
 fn is_prime(n: u32) -> bool {
-    n >= 2 && (2..=n.isqrt()).all(|divisor| n % divisor != 0)
+    n >= 2 && (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor))
 }
 
 fn main() -> io::Result<()> {

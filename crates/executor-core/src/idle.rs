@@ -80,10 +80,11 @@ impl Idle {
     /// the waker's fence.
     #[inline]
     pub(crate) fn wake_by(&self, time: u64) {
-        if let Some((queue, state)) = self.first_occupied() {
-            if state & NOTIFIED == 0 && time < queue.watching.load(Ordering::Relaxed) {
-                queue.notify(state);
-            }
+        if let Some((queue, state)) = self.first_occupied()
+            && state & NOTIFIED == 0
+            && time < queue.watching.load(Ordering::Relaxed)
+        {
+            queue.notify(state);
         }
     }
 
@@ -91,10 +92,10 @@ impl Idle {
     #[inline]
     pub(crate) fn wake(&self) {
         fence(Ordering::SeqCst);
-        if let Some((queue, state)) = self.first_occupied() {
-            if state & NOTIFIED == 0 {
-                queue.notify(state);
-            }
+        if let Some((queue, state)) = self.first_occupied()
+            && state & NOTIFIED == 0
+        {
+            queue.notify(state);
         }
     }
 
@@ -171,14 +172,13 @@ impl WaitQueue {
         let arrive = |state| (sleepers(state) < room).then(|| changed(state) + SLEEPER);
         // Unmodelled: it keeps the key from showing a notification that this arrival caused. Loom
         // never lets a load see a later store.
-        self.state.fetch_update(Ordering::AcqRel, Ordering::Relaxed, arrive).ok()?;
+        self.state.try_update(Ordering::AcqRel, Ordering::Relaxed, arrive).ok()?;
         self.watching.store(watching, Ordering::Relaxed);
         Some(key)
     }
 
     fn leave(&self) {
-        let depart = |state| Some(changed(state) - SLEEPER);
-        let _ = self.state.fetch_update(Ordering::Relaxed, Ordering::Relaxed, depart);
+        self.state.update(Ordering::Relaxed, Ordering::Relaxed, |state| changed(state) - SLEEPER);
     }
 
     #[cold]

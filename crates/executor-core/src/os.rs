@@ -41,7 +41,8 @@ mod imp {
             let slack = current_timer_slack().unwrap_or(0);
             let remaining = || until.duration_since(Instant::now());
             if let Some(shortened) = remaining().checked_sub(Duration::from_nanos(slack)) {
-                if !self.times_out(key, shortened) {
+                let is_woken = !self.times_out(key, shortened);
+                if is_woken {
                     return;
                 }
             }

@@ -1,6 +1,5 @@
 //! A small pool of closures: the executor on its own.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -103,7 +102,7 @@ impl Jobs {
 
 impl Source for Jobs {
     type Job = Job;
-    type Due = Infallible;
+    type Due = !;
 
     fn executor(&self) -> &Executor<Job> {
         &self.0.executor
@@ -114,11 +113,11 @@ impl Source for Jobs {
         self.finish_one();
     }
 
-    fn poll(&self) -> Poll<Infallible> {
+    fn poll(&self) -> Poll<!> {
         Poll::Idle { next_due: u64::MAX, wake_at: None }
     }
 
-    fn run_due(&self, due: Infallible) {
+    fn run_due(&self, due: !) {
         match due {}
     }
 

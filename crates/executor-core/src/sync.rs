@@ -132,7 +132,7 @@ mod imp {
 
         pub(crate) fn pop(&self) -> Option<T> {
             let take = |len: usize| len.checked_sub(1);
-            self.0.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, take).ok()?;
+            self.0.0.try_update(Ordering::Acquire, Ordering::Relaxed, take).ok()?;
             self.0.1.lock().unwrap().pop_front()
         }
 
@@ -143,9 +143,7 @@ mod imp {
         pub(crate) fn steal_batch_with_limit_and_pop(&self, into: &Self, limit: usize) -> Steal<T> {
             let first = self.steal();
             if first.is_success() && limit > 1 {
-                if let Some(second) = self.pop() {
-                    into.push(second);
-                }
+                self.pop().into_iter().for_each(|second| into.push(second));
             }
             first
         }

@@ -5,6 +5,7 @@
 
 use std::any::Any;
 use std::cell::Cell;
+use std::mem::DropGuard;
 use std::ptr;
 
 use executor_core::sync::thread_local;
@@ -34,19 +35,14 @@ thread_local! {
     static INNERMOST: Cell<*const ()> = const { Cell::new(ptr::null()) };
 }
 
-impl Drop for Frame<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        INNERMOST.with(|innermost| innermost.set(self.outer));
-    }
-}
-
 impl Scope<'_> {
     /// Runs `f` inside this scope.
     #[inline(always)]
     pub(crate) fn enter<R>(self, f: impl FnOnce() -> R) -> R {
         let frame = Frame { scope: self, outer: INNERMOST.with(Cell::get) };
-        INNERMOST.with(|innermost| innermost.set(ptr::from_ref(&frame).cast()));
+        let link = |frame| INNERMOST.with(|innermost| innermost.set(frame));
+        link(ptr::from_ref(&frame).cast());
+        let _unlink = DropGuard::new(frame.outer, link);
         f()
     }
 }
@@ -54,7 +50,7 @@ impl Scope<'_> {
 /// The first answer that `pick` gives, from the innermost scope outwards.
 pub(crate) fn find<R>(mut pick: impl FnMut(Scope<'_>) -> Option<R>) -> Option<R> {
     let mut next = INNERMOST.with(Cell::get);
-    // SAFETY: a frame unlinks itself before `enter` returns, so all that are linked belong to calls
+    // SAFETY: `enter` unlinks its frame before it returns, so all that are linked belong to calls
     // that enclose this one. `pick` cannot keep what it is shown.
     while let Some(frame) = unsafe { next.cast::<Frame<'_>>().as_ref() } {
         if let Some(found) = pick(frame.scope) {

@@ -16,7 +16,7 @@ const PACKETS: u32 = 1000;
 const PATIENCE: Duration = Duration::from_millis(50);
 
 fn is_unlucky(packet: u32) -> bool {
-    packet % 7 == 0
+    packet.is_multiple_of(7)
 }
 
 /// Acknowledges packets, but misses the first copy of each unlucky one. Returns those that arrived.

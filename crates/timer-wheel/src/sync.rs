@@ -54,7 +54,7 @@ impl SeqCstU64 {
     /// Clears the word if it has exactly these bits, and says whether it had.
     pub(crate) fn take_all(&self, bits: u64) -> bool {
         let clear = |word| (word == bits).then_some(0);
-        self.access(|word, order| word.fetch_update(order, order, clear)).is_ok()
+        self.access(|word, order| word.try_update(order, order, clear)).is_ok()
     }
 }
 

@@ -42,7 +42,7 @@ impl ThreadHost for StoppedClock {
     }
 
     fn start_thread(&self, start: ThreadStart) -> io::Result<()> {
-        match self.failures_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) {
+        match self.failures_left.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)) {
             Ok(_) => Err(io::ErrorKind::WouldBlock.into()),
             Err(_) => start_worker(start),
         }

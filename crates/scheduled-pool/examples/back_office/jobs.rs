@@ -35,7 +35,7 @@ fn fetch_rates(run: &Run) -> Result<(), BoxError> {
 
 /// Panics on every other run.
 fn send_invoices(run: &Run) -> Result<(), BoxError> {
-    assert!(run.number() % 2 == 0, "a customer has no address");
+    assert!(run.number().is_multiple_of(2), "a customer has no address");
     Ok(())
 }
 

@@ -1,6 +1,5 @@
 //! The server. Every deadline in it comes from the pool's `Clock`.
 
-use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
 
@@ -67,7 +66,7 @@ async fn respond(
     pool: ScheduledPool,
     handler: impl Fn(&str) -> String + Send + 'static,
     request: Request<Incoming>,
-) -> Result<Response<String>, Infallible> {
+) -> Result<Response<String>, !> {
     let uri = request.uri().clone();
     let (status, body) = match pool.spawn(move || handler(uri.path())) {
         Err(refused) => (StatusCode::SERVICE_UNAVAILABLE, refused.to_string()),

@@ -67,7 +67,7 @@ impl Shared {
         }
         if let Some(places) = &self.free_places {
             let take = |free: usize| free.checked_sub(1);
-            let taken = places.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
+            let taken = places.try_update(Ordering::Relaxed, Ordering::Relaxed, take);
             taken.or(Err(ScheduleError::Full))?;
         }
         self.counters.count(Event::Accepted);

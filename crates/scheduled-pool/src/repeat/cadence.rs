@@ -181,7 +181,7 @@ impl Schedule for Cadence {
     }
 
     fn end_run(&mut self, was_made: bool, clock: &RawClock) {
-        let Ok(_) = self.end(Next::<std::convert::Infallible>::Continue, was_made, clock);
+        let Ok(_) = self.end(Next::<!>::Continue, was_made, clock);
     }
 
     fn start_extra_run(&mut self, due: u64, clock: &RawClock) -> Run {

@@ -60,10 +60,10 @@ impl<R: IntoNext, F: FnMut(&Run) -> R + Send + 'static> Body for Repeating<F> {
 
     fn call(&mut self, run: &Run, turn: Turn, timer: &Timer) -> Next<R::Output> {
         let next = (self.0)(run).into_next();
-        if let Next::Stop(output) = &next {
-            if let Some(error) = R::error_to_report(output) {
-                turn.report_error(timer, error);
-            }
+        if let Next::Stop(output) = &next
+            && let Some(error) = R::error_to_report(output)
+        {
+            turn.report_error(timer, error);
         }
         next
     }

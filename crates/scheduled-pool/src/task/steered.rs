@@ -43,11 +43,11 @@ pub(crate) fn submit_steered<B: Body>(
         let state = steering.lock();
         (state.deadline(), state.follows_wall_clock())
     };
-    if follows_wall_clock {
-        if let Err(error) = engine.shared().clock.prepare_sleep(now) {
-            contain(|| drop(body));
-            return Err(error);
-        }
+    let prepared =
+        if follows_wall_clock { engine.shared().clock.prepare_sleep(now) } else { Ok(()) };
+    if let Err(error) = prepared {
+        contain(|| drop(body));
+        return Err(error);
     }
 
     let (start, on_refusal) = (Start::At { deadline, now }, OnRefusal::AskHandler);

@@ -23,7 +23,6 @@ macro_rules! implements {
 }
 
 /// `Send`, and nothing else that a handle could inherit.
-#[allow(dead_code, reason = "Rust 1.85 overlooks uses in `const _`")]
 type Awkward = (Cell<()>, PhantomPinned);
 
 implements!(ScheduledPool, ManualClock, TaskRef, Repeat, Stats, Lateness => Clone + Send + Sync);

@@ -42,7 +42,7 @@ pub(crate) fn play_round(rng: &mut Rng) -> u64 {
         assert!(!witness.is_running.swap(true, SeqCst), "two runs overlap");
         assert_eq!(witness.started.fetch_add(1, SeqCst), run.number());
         witness.is_running.store(false, SeqCst);
-        if run.number() % 2 == 0 { Ok(()) } else { Err("an odd run".into()) }
+        if run.number().is_multiple_of(2) { Ok(()) } else { Err("an odd run".into()) }
     };
     let job = pool.add_job("job", random_plan(rng), body).unwrap();
     thread::scope(|scope| {

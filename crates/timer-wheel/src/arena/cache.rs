@@ -89,7 +89,7 @@ impl SharedList {
             unsafe { slot.write(NonNull::new(head).map(Slot)) };
             (head != CLOSED).then_some(slot.0.as_ptr())
         };
-        self.head.fetch_update(Ordering::Release, Ordering::Relaxed, link).is_ok()
+        self.head.try_update(Ordering::Release, Ordering::Relaxed, link).is_ok()
     }
 
     /// Whether the list is long enough for taking it to be cheap for each slot.
@@ -99,7 +99,7 @@ impl SharedList {
 
     pub(super) fn take(&self) -> FreeList {
         let empty = |head: *mut Header| (!head.is_null() && head != CLOSED).then(ptr::null_mut);
-        let head = self.head.fetch_update(Ordering::Acquire, Ordering::Relaxed, empty);
+        let head = self.head.try_update(Ordering::Acquire, Ordering::Relaxed, empty);
         self.len.store(0, Ordering::Relaxed);
         // SAFETY: we have taken it.
         head.map_or(FreeList(None), |head| unsafe { FreeList::from_head(head) })

@@ -88,7 +88,7 @@ impl Slots {
     #[inline]
     fn mask(self, group: usize) -> u64 {
         let slots = (self.len as usize).saturating_sub(group * GROUP).min(GROUP);
-        u64::MAX.checked_shr(64 - slots as u32).unwrap_or(0)
+        u64::MAX.unbounded_shr(64 - slots as u32)
     }
 }
 
@@ -267,7 +267,7 @@ impl Iterator for Ones {
     type Item = usize;
 
     fn next(&mut self) -> Option<usize> {
-        let lowest = (self.0 != 0).then(|| self.0.trailing_zeros())?;
+        let lowest = self.0.lowest_one()?;
         self.0 &= self.0 - 1;
         Some(lowest as usize)
     }

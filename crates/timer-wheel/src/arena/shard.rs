@@ -59,7 +59,7 @@ fn assign() -> usize {
     let lowest_clear = |bits: u64| bits.trailing_ones() as usize;
     let take = |bits| (lowest_clear(bits) < OWNED_SHARDS).then(|| bits | (bits + 1));
     let owned = OWNERSHIP.try_with(|ownership| {
-        let before = owned_shards().fetch_update(Ordering::Acquire, Ordering::Relaxed, take);
+        let before = owned_shards().try_update(Ordering::Acquire, Ordering::Relaxed, take);
         ownership.0.set(before.ok().map(lowest_clear));
         ownership.0.get()
     });

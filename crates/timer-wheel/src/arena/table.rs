@@ -60,7 +60,7 @@ impl Descriptor {
 
 impl Segment {
     fn new(first_number: usize) -> NonNull<Self> {
-        NonNull::from(Box::leak(Box::new(Self {
+        Box::into_non_null(Box::new(Self {
             first_number,
             pages: array::from_fn(|_| AtomicPtr::default()),
             used: AtomicU64::new(0),
@@ -68,7 +68,7 @@ impl Segment {
             needs_trim: SeqCstU64::new(0),
             inbox: SegmentInbox::default(),
             next: AtomicPtr::default(),
-        })))
+        }))
     }
 
     pub(super) fn descriptor(&self, index: usize) -> Descriptor {
@@ -117,7 +117,7 @@ impl Segment {
             let (release, relaxed) = (Ordering::Release, Ordering::Relaxed);
             if self.next.compare_exchange(none, new.as_ptr(), release, relaxed).is_err() {
                 // SAFETY: nobody else has seen it.
-                drop(unsafe { Box::from_raw(new.as_ptr()) });
+                drop(unsafe { Box::from_non_null(new) });
             }
             self.next().expect("one thread or another has appended a segment")
         })
@@ -182,7 +182,7 @@ impl Table {
         let take = |bits| (lowest_clear(bits) < SEGMENT_PAGES).then(|| bits | (bits + 1));
         let mut segment = self.first();
         let index = loop {
-            match segment.used.fetch_update(Ordering::Acquire, Ordering::Relaxed, take) {
+            match segment.used.try_update(Ordering::Acquire, Ordering::Relaxed, take) {
                 Ok(before) => break lowest_clear(before),
                 Err(_) if segment.first_number + SEGMENT_PAGES >= MAX_PAGES => {
                     return Err(NoMemory);

@@ -283,7 +283,7 @@ impl<'a, H: Host> Step<'a, H> {
         if let Some(first) = wheel.min_deadline().filter(|&first| first <= soon) {
             let (count, last) =
                 wheel.look_ahead(&self.pages, pacing.held_until(first), &mut self.budget)?;
-            batch_end = Some(last).filter(|_| pacing.is_worth_holding(count));
+            batch_end = pacing.is_worth_holding(count).then_some(last);
             // Looking ahead may have dropped the first.
             wheel.prune(&self.pages, &mut self.budget)?;
         }

@@ -3,7 +3,6 @@
 //! It is an [`Executor`] with one worker, so it sleeps and is woken exactly as a pool's workers
 //! are, and this file adds no protocol of its own.
 
-use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::time::Instant;
@@ -49,7 +48,7 @@ pub struct TimerThread<H: ThreadHost> {
 
 /// The executor of a [`TimerThread`], which has no jobs. The host answers [`Host::wake_by`] and
 /// [`Host::is_polled`] with its `wake_by` and `has_worker`.
-pub type ThreadExecutor = Arc<Executor<Infallible>>;
+pub type ThreadExecutor = Arc<Executor<!>>;
 
 /// What the executor sees of the timers.
 struct Worker<H: ThreadHost> {
@@ -131,14 +130,14 @@ impl<H: Host> Poll<H> {
 }
 
 impl<H: ThreadHost> Source for Worker<H> {
-    type Job = Infallible;
+    type Job = !;
     type Due = Claim<H>;
 
-    fn executor(&self) -> &Executor<Infallible> {
+    fn executor(&self) -> &Executor<!> {
         &self.executor
     }
 
-    fn run(&self, job: Infallible) {
+    fn run(&self, job: !) {
         match job {}
     }
 

@@ -29,8 +29,8 @@ impl Class {
 
     const fn holds(self, value: Layout) -> bool {
         value.size() <= ROOMS[self.index()]
-            && self.slot_bytes() % value.align() == 0
-            && size_of::<Header>() % value.align() == 0
+            && self.slot_bytes().is_multiple_of(value.align())
+            && size_of::<Header>().is_multiple_of(value.align())
     }
 
     pub(crate) const fn index(self) -> usize {

@@ -105,9 +105,8 @@ impl Extension {
 
     /// Forgets the copies of `waker`, known by their data since vtables can be duplicated.
     pub(crate) fn remove_waiter(&self, waker: &Waker) {
-        let _removed: Vec<_>;
-        let mut waiters = unpoisoned(self.waiters.lock());
-        (_removed, *waiters) = waiters.drain(..).partition(|other| other.data() == waker.data());
+        let is_copy = |other: &mut Waker| other.data() == waker.data();
+        let _removed: Vec<_> = unpoisoned(self.waiters.lock()).extract_if(.., is_copy).collect();
     }
 
     pub(crate) fn wake_waiters(&self) {

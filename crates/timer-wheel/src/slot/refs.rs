@@ -103,7 +103,7 @@ impl Refs {
     /// Changes the word, unless the timer has ended. Says which.
     fn update_if_live(&self, change: impl Fn(u32) -> u32) -> bool {
         let step = |word| Snapshot(word).is_live().then(|| change(word));
-        self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, step).is_ok()
+        self.0.try_update(Ordering::AcqRel, Ordering::Acquire, step).is_ok()
     }
 
     /// Brings a timer to life, with an owner. This is the last write to a new slot, so whoever
@@ -133,7 +133,7 @@ impl Refs {
     /// Takes a further reference.
     pub(crate) fn share(&self) {
         let shared = |word| (word < TOO_MANY_REFERENCES).then(|| word + REFERENCE);
-        let result = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, shared);
+        let result = self.0.try_update(Ordering::Relaxed, Ordering::Relaxed, shared);
         assert!(result.is_ok(), "a timer can have at most 2^24 references");
     }
 

@@ -142,7 +142,7 @@ impl StateCell {
     #[inline]
     fn transition(&self, mut step: impl FnMut(State) -> Option<State>) -> Result<State, State> {
         let step = |word| step(State::decode(word)).map(State::encode);
-        let before = self.0.fetch_update(Ordering::AcqRel, Ordering::Relaxed, step);
+        let before = self.0.try_update(Ordering::AcqRel, Ordering::Relaxed, step);
         before.map(State::decode).map_err(State::decode)
     }
 

@@ -149,7 +149,7 @@ impl Hierarchy {
         record.set_bucket(bucket);
         self.note_deadline(deadline, bucket);
         let len = self.generations[self.current].push(bucket, id, deadline);
-        if len % CROWDED == 0 {
+        if len.is_multiple_of(CROWDED) {
             self.plan_cascade(bucket, len + CROWDED);
         }
     }

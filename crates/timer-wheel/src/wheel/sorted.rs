@@ -139,7 +139,7 @@ impl Sorted {
     #[inline]
     pub(super) fn upcoming(&self) -> &[Entry] {
         let len = self.first.len();
-        if len % PREFETCHED != 0 {
+        if !len.is_multiple_of(PREFETCHED) {
             return &[];
         }
         &self.first[len.saturating_sub(2 * PREFETCHED)..len.saturating_sub(PREFETCHED)]

@@ -49,7 +49,7 @@ impl Chunks {
 
     #[inline]
     pub(super) fn push(&mut self, stack: &mut Stack, id: u32) {
-        if stack.len % CHUNK == 0 {
+        if stack.len.is_multiple_of(CHUNK) {
             stack.top = self.allocate(stack.top);
         }
         self.chunk(stack.top).ids[stack.len % CHUNK] = id;

@@ -124,11 +124,11 @@ impl<H: Host, O> Owner<H, O> {
         if self.timer.header().refs.release_owner() {
             return true;
         }
-        if let Some(drop_output) = const { Slot::dropper::<O>() } {
-            if self.timer.header().refs.load().has_output() {
-                // SAFETY: slot rule 4, and nobody looks for the output after the owner.
-                contain(|| unsafe { drop_output(self.timer.slot()) });
-            }
+        if let Some(drop_output) = const { Slot::dropper::<O>() }
+            && self.timer.header().refs.load().has_output()
+        {
+            // SAFETY: slot rule 4, and nobody looks for the output after the owner.
+            contain(|| unsafe { drop_output(self.timer.slot()) });
         }
         false
     }

@@ -42,13 +42,13 @@ impl<H: Host> Timers<H> {
     /// An empty set. It takes memory for timers when the first is inserted.
     pub fn new(host: H, config: Config) -> Self {
         let shared = Box::new(Shared::new(host, config, Clones(AtomicUsize::new(1))));
-        Self { shared: NonNull::from(Box::leak(shared)) }
+        Self { shared: Box::into_non_null(shared) }
     }
 
     pub(super) fn of(timer: &Timer<H>) -> Option<Self> {
         let Clones(clones) = &timer.shared().clones;
         let one_more = |clones: usize| clones.checked_add(1).filter(|_| clones > 0);
-        clones.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
+        clones.try_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
         Some(Self { shared: timer.page().owner.cast() })
     }
 
@@ -188,7 +188,7 @@ unsafe fn release<H: Host>(shared: NonNull<Shared<H>>, flushed: Flushed) {
             shared.as_ref().request_trim();
         }
         if Arena::release(&raw const (*shared.as_ptr()).arena, flushed) {
-            drop(Box::from_raw(shared.as_ptr()));
+            drop(Box::from_non_null(shared));
         }
     }
 }
