@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 /// The deadline of a timer that does not fire. No conversion gives a later time.
 pub const NEVER: u64 = PAUSED - 1;
 
-/// The latest deadline that a timer can hold. It does not fire either, but no conversion gives it. So
-/// a host that sets it can tell when somebody moves the timer, even if that is to [`NEVER`].
+/// The latest deadline that a timer can hold; a later one is taken for this. It does not fire either,
+/// but no conversion gives it. So a host that sets it can tell when somebody moves the timer, even if
+/// that is to [`NEVER`].
 pub const PAUSED: u64 = i64::MAX as u64;
 
 /// The number of a timeline's origin, which leaves 255 years for the future.

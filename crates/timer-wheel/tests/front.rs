@@ -87,7 +87,7 @@ fn timers_fire_by_deadline_and_then_by_insertion() {
     assert_eq!(fire_until(&timers, 99), []);
     assert_eq!(fire_until(&timers, 100), [1, 3]);
     assert_eq!(fire_until(&timers, NEVER - 1), [0, 2]);
-    assert!(matches!(owners[4].timer().state(), State::Pending(NEVER..)));
+    assert_eq!(owners[4].timer().state(), State::Pending(NEVER));
 }
 
 #[test]

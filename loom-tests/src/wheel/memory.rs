@@ -42,14 +42,17 @@ fn two_threads_that_add_a_page_get_different_slots() {
 
 #[test]
 fn slots_that_go_back_to_their_page_can_be_taken_by_another_thread() {
-    model(2, || {
+    let outcomes = model(2, || {
         let timers = timers();
         // A cache holds two, so the others go to their page.
         let owners = [(); 4].map(|()| insert(&timers, 'x', NEVER));
-        let ((), _a) = race(|| free(owners), || insert(&timers, 'a', 10));
+        let addresses = owners.each_ref().map(|owner| owner.timer().address());
+        let ((), a) = race(|| free(owners), || insert(&timers, 'a', 10));
         let _rest = ['b', 'c'].map(|name| insert(&timers, name, 10));
         assert_eq!(fire_all(&timers, 10), "abc");
+        addresses.contains(&a.timer().address())
     });
+    assert_eq!(outcomes, [false, true]);
 }
 
 #[test]
@@ -116,13 +119,17 @@ fn a_request_that_joins_an_earlier_one_has_its_slots_trimmed_too() {
 
 #[test]
 fn a_trim_does_not_take_the_page_of_a_new_timer() {
-    model(2, || {
+    let pages_trimmed = model(2, || {
         let timers = timers();
         free(burst(&timers));
         timers.host().is_polled.store(false, Relaxed);
+        let before = mapped_pages();
         let (_a, ()) = race(|| insert(&timers, 'a', 10), || timers.stop_polling());
+        let is_trimmed = mapped_pages() < before;
         assert_eq!(fire_all(&timers, 99), "a");
+        is_trimmed
     });
+    assert!(pages_trimmed.contains(&true));
 }
 
 #[test]

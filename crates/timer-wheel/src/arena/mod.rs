@@ -17,6 +17,8 @@ mod page;
 mod pages;
 mod shard;
 mod table;
+#[cfg(all(test, not(scheduled_pool_loom)))]
+mod tests;
 
 use std::error::Error;
 use std::ptr::NonNull;
