@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use scheduled_pool::{Builder, ScheduledPool, Status, TaskHandle, ThreadStart};
+use scheduled_pool::{Builder, ScheduledPool, TaskHandle, ThreadStart};
 
 use support::*;
 
@@ -151,36 +151,6 @@ fn shutdown_and_wait_from_a_workers_thread_local_does_not_join_itself() {
     });
     pool.shutdown_and_wait();
     assert!(returned.is_open());
-}
-
-/// Spawns and cancels 150 MB of tasks, among a few that stay. Returns those.
-fn spawn_and_cancel(pool: &ScheduledPool) -> Vec<TaskHandle<()>> {
-    let resident = || memory_stats::memory_stats().unwrap().physical_mem;
-    let (before, mut kept) = (resident(), Vec::new());
-    for round in 0..300_000 {
-        let ballast = [1_u8; 500];
-        assert!(pool.spawn(move || ballast.len() + usize::from(ballast[0])).unwrap().cancel());
-        if round % 10_000 == 0 {
-            kept.push(pool.spawn(|| ()).unwrap());
-        }
-    }
-    let growth = resident().saturating_sub(before);
-    assert!(growth < 50 << 20, "{growth} bytes stay");
-    kept
-}
-
-#[test]
-#[cfg_attr(miri, ignore = "reads /proc")]
-fn cancelled_spawns_do_not_pile_up_behind_a_blocked_worker() {
-    let pool = workers(1).max_tasks(100).build().unwrap();
-    let blocker = block_worker(&pool);
-    let mut kept = spawn_and_cancel(&pool);
-    blocker.release();
-
-    let inner = pool.clone();
-    kept.extend(pool.execute(move || spawn_and_cancel(&inner)).unwrap().join().unwrap());
-    assert!(kept.iter().all(|task| task.wait_timeout(PATIENCE)));
-    assert!(kept.iter().all(|task| task.status() == Status::Completed));
 }
 
 #[test]

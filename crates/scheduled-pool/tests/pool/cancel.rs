@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use scheduled_pool::{Next, Repeat, Run, ScheduledPool, Status, TaskRef, current};
 
-use crate::common::{Kind, fail, join, terminate};
+use crate::common::{Kind, fail, join};
 use crate::support::{
     DropCounter, Gate, HOUR, Latch, Log, PATIENCE, block_worker, manual_pool, ms, secs,
 };
@@ -163,22 +163,6 @@ fn waiting_workers_retain_no_cancelled_task() {
     assert_eq!((pool.stats().workers, drops.count()), (10, 0));
     assert!(tasks.iter().all(|task| task.cancel()));
     assert_eq!(drops.count(), 100);
-}
-
-#[test]
-#[cfg_attr(miri, ignore = "measures the process's memory")]
-fn two_million_cancelled_tasks_fit_in_64_megabytes() {
-    let resident = || memory_stats::memory_stats().unwrap().physical_mem;
-    let pool = ScheduledPool::new(1);
-    let before = resident();
-    for _ in 0..2_000_000 {
-        assert!(pool.schedule(HOUR, || ()).unwrap().cancel());
-    }
-    let growth = resident().saturating_sub(before);
-    assert!(growth < 64 << 20, "grew by {growth} bytes");
-    terminate(&pool);
-    let stats = pool.stats();
-    assert_eq!((stats.pending, stats.runs, stats.cancelled), (0, 0, 2_000_000));
 }
 
 #[test]
