@@ -68,6 +68,11 @@ impl Alarm {
         Self::BackOff { next_due: 0, until: now() + GRACE }
     }
 
+    /// For a worker that leaves its core to another for long enough to start a task.
+    pub(crate) fn to_give_way() -> Self {
+        Self::BackOff { next_due: 0, until: now() + GRACE / 10 }
+    }
+
     /// The alarm is too late for anything that is due before this.
     pub(crate) fn next_due(self) -> u64 {
         let (Self::Deadline { next_due, .. } | Self::BackOff { next_due, .. }) = self;

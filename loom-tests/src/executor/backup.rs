@@ -51,3 +51,16 @@ fn a_worker_that_backs_off_takes_over_from_a_leader_that_blocks() {
     });
     assert_eq!(slept_on, [false, true]);
 }
+
+#[test]
+fn a_backup_gives_way_once_before_it_does_the_sources_own_work() {
+    model(2, || {
+        let (agenda, ran) = (Agenda::new(Config::new(1)), Latch::default());
+        *agenda.0.is_busy.lock().unwrap() = true;
+        agenda.0.own_steps.lock().unwrap().0 = 4;
+        agenda.schedule(SOON, ran.opener());
+        ran.wait();
+        assert_eq!(agenda.0.own_steps.lock().unwrap().1, [true, true, false, false]);
+        agenda.finish();
+    });
+}

@@ -49,6 +49,8 @@ struct Shared {
     now: Mutex<u64>,
     /// Turns the next poll away, as if another thread were polling.
     is_busy: Mutex<bool>,
+    /// Has polls answer `Again` until the list is this long. Each notes whether it followed a sleep.
+    own_steps: Mutex<(usize, Vec<bool>)>,
     /// Runs once, between a poll and the sleep that follows it.
     before_sleep: Mutex<Option<Job>>,
     /// Whether any worker has slept twice with no poll in between.
@@ -76,6 +78,7 @@ impl Agenda {
             work: Mutex::default(),
             now: Mutex::new(SOON - 1),
             is_busy: Mutex::default(),
+            own_steps: Mutex::default(),
             before_sleep: Mutex::default(),
             has_slept_on: Mutex::default(),
             _leak_check: Token::new(),
@@ -161,9 +164,15 @@ impl Source for Agenda {
     }
 
     fn poll(&self) -> Poll<Job> {
-        HAS_POLLED.with(|has_polled| has_polled.set(true));
+        let follows_sleep = !HAS_POLLED.with(|has_polled| has_polled.replace(true));
         if mem::take(&mut *self.0.is_busy.lock().unwrap()) {
             return Poll::Retry;
+        }
+        if let (wanted, steps) = &mut *self.0.own_steps.lock().unwrap()
+            && steps.len() < *wanted
+        {
+            steps.push(follows_sleep);
+            return Poll::Again;
         }
         let next_due = self.next_due();
         if next_due <= self.now() {

@@ -38,8 +38,16 @@ const BUSY_RETRIES: usize = size(6, 0);
 fn run<S: Source>(source: &S, id: WorkerId) {
     let executor = source.executor();
     let queue = executor.queues.attach(id.number);
-    let mut worker =
-        Worker { source, executor, id, queue, was_idle: true, idle_since: None, lingers: false };
+    let mut worker = Worker {
+        source,
+        executor,
+        id,
+        queue,
+        was_idle: true,
+        idle_since: None,
+        lingers: false,
+        woke_as_backup: false,
+    };
     while worker.take_turn().is_continue() {}
     drop(worker);
     // The next worker takes over our deadline and our jobs, or exits in turn.
@@ -57,6 +65,8 @@ struct Worker<'a, S: Source> {
     /// Only kept where there is a keep-alive.
     idle_since: Option<Instant>,
     lingers: bool,
+    /// Whether this worker's last sleep was as the backup, and it has not polled since.
+    woke_as_backup: bool,
 }
 
 impl<S: Source> Worker<'_, S> {
@@ -66,12 +76,14 @@ impl<S: Source> Worker<'_, S> {
             // It stays if another worker has exited first.
             self.retire(|_, _, _| Verdict::Stays)?;
         }
+        let woke_as_backup = mem::take(&mut self.woke_as_backup);
         let mut alarm = match self.poll() {
             Poll::Ready(due) => {
                 self.before_work();
                 self.source.run_due(due);
                 None
             }
+            Poll::Again if woke_as_backup => return self.give_way(),
             Poll::Again => None,
             Poll::Retry => Some(Alarm::after_collision()),
             Poll::Idle { next_due, wake_at } => Some(Alarm::Deadline { next_due, wake_at }),
@@ -91,6 +103,16 @@ impl<S: Source> Worker<'_, S> {
         while let Some(next) = alarm {
             alarm = self.sleep(next)?;
         }
+        Continue(())
+    }
+
+    /// If no core was free, a backup's wake-up may have preempted the leader just as that had claimed
+    /// a task. The task would wait for our whole time slice while we did the source's own work, so we
+    /// first sleep once more, briefly. A yield does not make Linux run the other thread.
+    #[cold]
+    fn give_way(&mut self) -> ControlFlow<()> {
+        self.sleep(Alarm::to_give_way())?;
+        self.woke_as_backup = false;
         Continue(())
     }
 
@@ -176,6 +198,7 @@ impl<S: Source> Worker<'_, S> {
         };
         let was_backup = source.around_sleep(|| executor.idle.sleep(alarm, exit_at, has_work));
         self.was_idle = true;
+        self.woke_as_backup = was_backup;
         if !was_backup {
             return Continue(None);
         }
