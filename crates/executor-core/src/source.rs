@@ -91,7 +91,8 @@ pub enum Poll<T> {
     /// Run this.
     Ready(T),
     /// The source has done a little work of its own, and has more. It is polled again once spawned
-    /// jobs have had a turn.
+    /// jobs have had a turn. A worker that has just woken may first sleep for 0.1 ms, or exit if the
+    /// others can do without it.
     Again,
     /// Another thread is in the way.
     Retry,
